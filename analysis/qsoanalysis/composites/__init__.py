@@ -1,0 +1,1 @@
+"""Composite spectra of clusters (Brodzeller & Dawson 2022, section 3.3)."""

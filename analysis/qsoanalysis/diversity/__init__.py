@@ -1,0 +1,1 @@
+"""Quasar diversity across redshift and luminosity (Yip et al. 2004)."""

@@ -1,0 +1,14 @@
+"""Random draws that depend only on ids, so that no result depends on the order of the input."""
+
+import hashlib
+from collections.abc import Iterable
+
+
+def lot(name: str, purpose: str) -> int:
+    """A 64-bit number that is fixed for one id and unrelated between purposes."""
+    return int.from_bytes(hashlib.blake2b(f"{purpose}:{name}".encode(), digest_size=8).digest())
+
+
+def draw(ids: Iterable[str], count: int, purpose: str) -> list[str]:
+    """Up to `count` of the ids, sorted."""
+    return sorted(sorted(ids, key=lambda name: lot(name, purpose))[:count])

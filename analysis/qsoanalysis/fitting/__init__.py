@@ -1,0 +1,1 @@
+"""Redshift fits and their statistics (Brodzeller & Dawson 2022, sections 4.2 to 4.4)."""

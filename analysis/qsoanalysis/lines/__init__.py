@@ -1,0 +1,1 @@
+"""Line lists and measurements of emission and absorption lines."""

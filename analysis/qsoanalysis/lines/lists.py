@@ -1,0 +1,58 @@
+"""Vacuum wavelengths in Å of the lines that matter in quasar spectra (Morton 2003; SDSS)."""
+
+from dataclasses import dataclass
+
+LYMAN_ALPHA = 1215.67
+SI_IV = 1398.0  # the reference for trough velocities, as in the BAL catalogues
+C_IV = 1549.06
+C_III = 1908.73
+MG_II = 2799.5  # the doublet's effective centre in Brodzeller & Dawson (2022)
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    wavelength: float
+    major: bool = False
+
+
+EMISSION = (
+    Line("Lyβ", 1025.72),
+    Line("O VI", 1033.83),
+    Line("Lyα", LYMAN_ALPHA, major=True),
+    Line("N V", 1240.81),
+    Line("O I", 1304.35),
+    Line("C II", 1335.30),
+    Line("Si IV", SI_IV, major=True),
+    Line("C IV", C_IV, major=True),
+    Line("He II", 1640.42),
+    Line("O III]", 1664.74),
+    Line("Al III", 1857.40),
+    Line("C III]", C_III, major=True),
+    Line("C II]", 2326.44),
+    Line("Mg II", MG_II, major=True),
+    Line("[Ne V]", 3426.84),
+    Line("[O II]", 3728.48, major=True),
+    Line("[Ne III]", 3869.86),
+    Line("Hδ", 4102.89),
+    Line("Hγ", 4341.68, major=True),
+    Line("Hβ", 4862.68, major=True),
+    Line("[O III] 4960", 4960.29),
+    Line("[O III]", 5008.24, major=True),
+    Line("Hα", 6564.61, major=True),
+    Line("[N II]", 6585.27),
+    Line("[S II]", 6725.49),
+)
+
+# Each ion's strongest line first.
+ABSORPTION = {
+    "N V": (1238.821, 1242.804),
+    "Si IV": (1393.760, 1402.773),
+    "C IV": (1548.204, 1550.781),
+    "Al III": (1854.718, 1862.791),
+    "Fe II": (2382.765, 2600.173, 2344.214, 2586.650, 2374.461),
+    "Mg II": (2796.354, 2803.532),
+    "Mg I": (2852.963,),
+    "Ca II": (3934.777, 3969.591),
+    "Na I": (5891.583, 5897.558),
+}

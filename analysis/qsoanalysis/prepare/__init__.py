@@ -1,0 +1,1 @@
+"""Calibration, masks and sample selection (Brodzeller & Dawson 2022, section 2)."""

@@ -1,0 +1,1 @@
+"""Mock SDSS spectra with known truth."""

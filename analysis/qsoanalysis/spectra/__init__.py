@@ -1,0 +1,1 @@
+"""Spectra on the SDSS lattice, and everything that reads them."""

@@ -1,0 +1,127 @@
+"""A spectrum on the lattice, its masks, and what is known about its object."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntFlag
+from math import nan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qsoanalysis.arrays import Floats, Interval
+from qsoanalysis.spectra.lattice import Grid, shift
+
+
+class Mask(IntFlag):
+    """Why a pixel may be left out. Each kind has its own bit, so that it can be drawn."""
+
+    BAD = 1  # the survey's pipeline gave it no weight, or its value is not finite
+    SKY = 2  # the pipeline flagged poor sky subtraction
+    BLUE_END = 4
+    FOREST = 8
+    NARROW_ABSORPTION = 16
+    TROUGH = 32  # broad absorption
+    INSPECTOR = 64  # masked by a verdict
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a file or catalogue says of a spectrum. Unknown is NaN, -1 or empty, never zero."""
+
+    file: str = ""  # the name of the file, without its folder
+    survey: str = ""  # "sdss", "desi" or empty
+    simulated: bool = False
+    ra: float = nan  # degrees
+    dec: float = nan
+    spectral_class: str = ""  # "QSO", "GALAXY" or "STAR"
+    z: float = nan
+    z_source: str = ""  # "catalogue", "file", "fit" or "verdict"
+    zwarning: int = -1
+    z_mg_ii: float = nan  # the catalogue's Mg II redshift, where it has no warning
+    ebv: float = nan  # E(B-V) on the SFD scale
+    ebv_source: str = ""  # "catalogue", "file" or "dustmaps"
+    dereddened: bool = False  # the flux is already corrected for Galactic dust
+    bal_probability: float = nan  # the catalogue's
+    troughs: tuple[Interval, ...] = ()  # the catalogue's BAL troughs, observed Å
+    mag_i: float = nan  # not corrected for dust
+    absolute_mag_i: float = nan  # the catalogue's M_i(z=2)
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Flux and inverse variance on consecutive lattice pixels.
+
+    Both are finite, and ivar is never negative. A bit in `mask` leaves ivar as it is until
+    `hiding` is asked to drop that kind of pixel. Flux is in 1e-17 erg/s/cm²/Å unless normalised.
+    """
+
+    id: str
+    start: int  # lattice index of the first pixel
+    flux: Floats
+    ivar: Floats
+    mask: NDArray[np.uint8]
+    facts: Facts = field(default_factory=Facts)
+    sky: Floats | None = None
+
+    @classmethod
+    def of(cls, id: str, start: int, flux: Floats, ivar: Floats, **facts: Any) -> "Spectrum":
+        """A spectrum from arrays on the lattice, with unusable pixels marked as bad."""
+        with np.errstate(over="ignore"):
+            flux, ivar = np.asarray(flux, np.float32), np.asarray(ivar, np.float32)
+        finite = np.isfinite(flux)
+        good = finite & np.isfinite(ivar) & (ivar > 0)
+        mask = np.where(good, np.uint8(0), np.uint8(Mask.BAD))
+        return cls(
+            id, start, np.where(finite, flux, 0), np.where(good, ivar, 0), mask, Facts(**facts)
+        )
+
+    @property
+    def z(self) -> float:
+        return self.facts.z
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.start, self.start + self.flux.size)
+
+    @property
+    def wavelength(self) -> Floats:
+        return self.grid.wavelength
+
+    def with_facts(self, **facts: Any) -> "Spectrum":
+        return replace(self, facts=replace(self.facts, **facts))
+
+    def flagged(self, kind: Mask, intervals: Iterable[Interval]) -> "Spectrum":
+        """The same spectrum with a mask bit set over wavelength intervals."""
+        mask = self.mask.copy()
+        for low, high in intervals:
+            mask[self.grid.slice_of(Grid.between(low, high))] |= np.uint8(kind)
+        return replace(self, mask=mask)
+
+    def hiding(self, kinds: Mask) -> "Spectrum":
+        """The same spectrum with no weight on pixels that have any of these mask bits."""
+        return replace(self, ivar=self.ivar * (self.mask & np.uint8(kinds) == 0))
+
+    def rest_frame(self) -> "Spectrum":
+        """The same pixels moved to the rest frame, to the nearest pixel. `z` is kept."""
+        return replace(self, start=self.start - shift(self.z))
+
+    def on(self, grid: Grid) -> tuple[Floats, Floats]:
+        """Flux and ivar on another stretch of the lattice, both zero where there is no pixel."""
+        flux, ivar = stack([self], grid)
+        return flux[0], ivar[0]
+
+
+def stack(spectra: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
+    """Flux and ivar as float32 arrays of shape (spectra, grid.size), zero where there is no pixel."""
+    flux, ivar = np.zeros((2, len(spectra), grid.size), np.float32)
+    for row, spectrum in enumerate(spectra):
+        source, target = spectrum.grid.slice_of(grid), grid.slice_of(spectrum.grid)
+        flux[row, target], ivar[row, target] = spectrum.flux[source], spectrum.ivar[source]
+    return flux, ivar
+
+
+def signal_to_noise(flux: Floats, ivar: Floats) -> Floats:
+    """The mean of flux x sqrt(ivar) over good pixels, along the last axis; 0 if there are none."""
+    total = (flux * np.sqrt(ivar)).sum(axis=-1, dtype=np.float64)
+    return total / np.maximum(np.count_nonzero(ivar, axis=-1), 1)

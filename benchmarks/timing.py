@@ -1,0 +1,29 @@
+"""What a benchmark reports, and how it times."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+PEER_LIMIT = 120.0  # seconds after which a peer is stopped, and the ratio is "at least"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table in docs/performance.md."""
+
+    work: str
+    ours: str
+    peer: str
+    result: str
+    target: str
+    met: bool
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of a few runs, so that compilation is left out."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)

@@ -1,0 +1,1 @@
+"""Manifests that ship with QSOViz: which spectra to study, and with which settings."""

@@ -1,0 +1,1 @@
+"""QSOViz's command line, dashboard and report."""

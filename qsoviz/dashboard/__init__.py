@@ -1,0 +1,1 @@
+"""The Panel dashboard: one state object and one file per page."""

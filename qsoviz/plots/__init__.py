@@ -1,0 +1,1 @@
+"""Data in, figure out: shared by the dashboard and the report."""
