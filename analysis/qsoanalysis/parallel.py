@@ -41,7 +41,7 @@ def report(label: str, done: int, total: int) -> None:
 
 @cache
 def single_threaded_blas() -> None:
-    """Limit BLAS for good: the limit is process-wide, so restoring it would race between threads."""
+    """Limit BLAS for good: the limit is process-wide, so restoring it would race."""
     threadpool_limits(1, user_api="blas")
 
 

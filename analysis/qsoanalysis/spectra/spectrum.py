@@ -113,7 +113,7 @@ class Spectrum:
 
 
 def stack(spectra: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
-    """Flux and ivar as float32 arrays of shape (spectra, grid.size), zero where there is no pixel."""
+    """Flux and ivar as float32 arrays (spectra, grid.size), zero where there is no pixel."""
     flux, ivar = np.zeros((2, len(spectra), grid.size), np.float32)
     for row, spectrum in enumerate(spectra):
         source, target = spectrum.grid.slice_of(grid), grid.slice_of(spectrum.grid)
