@@ -102,6 +102,11 @@ class Spectrum:
         """The same spectrum with no weight on pixels that have any of these mask bits."""
         return replace(self, ivar=self.ivar * (self.mask & np.uint8(kinds) == 0))
 
+    def scaled(self, factor: Floats | float) -> "Spectrum":
+        """The same spectrum with its flux and error multiplied by a number, or one per pixel."""
+        gain = np.asarray(factor, np.float32)
+        return replace(self, flux=self.flux * gain, ivar=self.ivar / (gain * gain))
+
     def rest_frame(self) -> "Spectrum":
         """The same pixels moved to the rest frame, to the nearest pixel. `z` is kept."""
         return replace(self, start=self.start - shift(self.z))

@@ -1,0 +1,39 @@
+"""Settings of the line measurements. Wavelengths are rest-frame Å."""
+
+from pydantic import Field
+
+from qsoanalysis.lines.lists import MG_II
+from qsoanalysis.section import Range, Section
+
+
+class CIVSettings(Section):
+    continuum_windows: tuple[Range, Range] = ((1430, 1450), (1680, 1700))
+    """Where the power law under C IV is fitted (B&D 2.2)."""
+    line_window: Range = (1510, 1590)
+    """Where two Gaussians are fitted (B&D 2.2)."""
+    min_pixels: int = Field(20, ge=7)
+    """Good pixels that the line window needs (B&D 2.2)."""
+
+
+class MgIISettings(Section):
+    centre: float = Field(MG_II, gt=2790, lt=2810)
+    """The doublet's effective centre (B&D 3.3). DR16Q's redshifts use 2799.942."""
+    continuum_windows: tuple[Range, Range] = ((2750, 2765), (2840, 2855))
+    """Where the power law under Mg II is fitted (B&D 3.3)."""
+    line_window: Range = (2770, 2835)
+    """Where a Gaussian is fitted (B&D 3.3)."""
+    min_significance: float = Field(5.0, ge=0)
+    """The line's height over its error, below which a composite is unanchored."""
+
+
+class TroughSettings(Section):
+    velocities: Range = (0, 25_000)
+    """Outflow velocities searched for C IV troughs, in km/s. Weymann's index starts at 3,000."""
+    level: float = Field(0.9, gt=0, lt=1)
+    """A trough lies below this share of the continuum."""
+    bal_width: float = Field(2000, gt=0)
+    """Only the part of a trough beyond this width, in km/s, adds to the balnicity index."""
+    mask_width: float = Field(450, gt=0)
+    """Troughs wider than this, in km/s, are masked when a BAL is fitted (B&D 2.4)."""
+    min_significance: float = Field(5.0, ge=0)
+    """A trough's mean depth below the level, over its error."""

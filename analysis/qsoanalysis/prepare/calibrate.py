@@ -1,0 +1,57 @@
+"""Correct a spectrum for Galactic dust and set its masks (Brodzeller & Dawson 2022, 2.2)."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import extinction
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.prepare.absorption import AbsorptionFilter, filter_absorption
+from qsoanalysis.prepare.settings import CalibrationSettings
+from qsoanalysis.spectra.lattice import SIZE, Grid
+from qsoanalysis.spectra.spectrum import Mask, Spectrum
+
+UNRELIABLE = Mask.BAD | Mask.SKY | Mask.BLUE_END | Mask.INSPECTOR
+"""Pixels that no analysis uses."""
+NOT_THE_QUASAR = UNRELIABLE | Mask.FOREST | Mask.NARROW_ABSORPTION
+"""Pixels left out when spectra are compared."""
+
+
+def calibrate(
+    spectrum: Spectrum, settings: CalibrationSettings, *, dust: bool = True, absorption: bool = True
+) -> Spectrum:
+    """The dereddened spectrum with its mask bits set. No pixel loses its weight here."""
+    if dust:
+        spectrum = deredden(spectrum, settings.r_v)
+    mask, wavelength = spectrum.mask.copy(), spectrum.wavelength
+    mask[: wavelength.searchsorted(settings.blue_end)] |= np.uint8(Mask.BLUE_END)
+    if math.isfinite(spectrum.z):
+        forest_end = settings.forest_end * (1 + spectrum.z)
+        mask[: wavelength.searchsorted(forest_end)] |= np.uint8(Mask.FOREST)
+    spectrum = replace(spectrum, mask=mask)
+    if absorption:
+        mask[absorption_filter(spectrum, settings).absorbed] |= np.uint8(Mask.NARROW_ABSORPTION)
+    return spectrum
+
+
+def absorption_filter(calibrated: Spectrum, settings: CalibrationSettings) -> AbsorptionFilter:
+    ignored = UNRELIABLE if settings.absorption.in_forest else UNRELIABLE | Mask.FOREST
+    return filter_absorption(calibrated.flux, calibrated.hiding(ignored).ivar, settings.absorption)
+
+
+def deredden(spectrum: Spectrum, r_v: float) -> Spectrum:
+    """Undo Galactic extinction, unless that is done already or E(B-V) is unknown."""
+    facts, grid = spectrum.facts, spectrum.grid
+    if facts.dereddened or not math.isfinite(facts.ebv):
+        return spectrum
+    gain = np.exp(np.float32(facts.ebv) * _optical_depth(r_v)[grid.start : grid.stop])
+    return spectrum.scaled(gain).with_facts(dereddened=True)
+
+
+@lru_cache(maxsize=4)
+def _optical_depth(r_v: float) -> Floats:
+    """Per unit E(B-V), over the whole lattice. Fitzpatrick's law holds from 910 Å to 6 microns."""
+    magnitudes = extinction.fitzpatrick99(Grid(0, SIZE).wavelength.clip(910, 60_000), r_v, r_v)
+    return (0.4 * math.log(10) * magnitudes).astype(np.float32)

@@ -1,0 +1,62 @@
+"""What sample selection needs to know of each spectrum, measured from its pixels."""
+
+import math
+from collections.abc import Iterable
+
+import pandas as pd
+
+from qsoanalysis.lines.c_iv import c_iv_equivalent_width
+from qsoanalysis.lines.settings import CIVSettings, TroughSettings
+from qsoanalysis.lines.troughs import Troughs, find_troughs
+from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, UNRELIABLE, calibrate
+from qsoanalysis.prepare.settings import CalibrationSettings
+from qsoanalysis.spectra.spectrum import Mask, Spectrum, signal_to_noise
+
+
+def mean_sn(spectrum: Spectrum) -> float:
+    """Mean S/N per pixel over the whole spectrum, without badly subtracted sky (B&D 2.2)."""
+    return float(signal_to_noise(spectrum.flux, spectrum.hiding(Mask.SKY).ivar))
+
+
+def measure_troughs(
+    spectrum: Spectrum, calibration: CalibrationSettings, settings: TroughSettings
+) -> Troughs:
+    if not spectrum.z > 0:
+        return Troughs()
+    calibrated = calibrate(spectrum, calibration, absorption=False)
+    return find_troughs(calibrated.hiding(UNRELIABLE).rest_frame(), settings)
+
+
+def with_troughs(
+    spectrum: Spectrum, calibration: CalibrationSettings, settings: TroughSettings
+) -> Spectrum:
+    """A BAL with `Mask.TROUGH` set on the catalogue's troughs, or else on measured ones."""
+    troughs = spectrum.facts.troughs
+    troughs = troughs or measure_troughs(spectrum, calibration, settings).observed(spectrum.z)
+    return spectrum.flagged(Mask.TROUGH, troughs)
+
+
+def measure(
+    spectra: Iterable[Spectrum], calibration: CalibrationSettings, troughs: TroughSettings
+) -> pd.DataFrame:
+    """Columns `id`, `sn` and `balnicity`, which is NaN where the catalogue has a probability."""
+
+    def balnicity(spectrum: Spectrum) -> float:
+        if math.isfinite(spectrum.facts.bal_probability):
+            return math.nan
+        return measure_troughs(spectrum, calibration, troughs).balnicity
+
+    rows = [(spectrum.id, mean_sn(spectrum), balnicity(spectrum)) for spectrum in spectra]
+    frame = pd.DataFrame(rows, columns=["id", "sn", "balnicity"])
+    return frame.astype({"id": str, "sn": float, "balnicity": float})
+
+
+def comparable(spectrum: Spectrum, calibration: CalibrationSettings) -> Spectrum:
+    """The calibrated rest-frame spectrum, with weight only on the quasar's own light."""
+    return calibrate(spectrum, calibration).hiding(NOT_THE_QUASAR).rest_frame()
+
+
+def equivalent_widths(
+    spectra: Iterable[Spectrum], calibration: CalibrationSettings, settings: CIVSettings
+) -> list[float]:
+    return [c_iv_equivalent_width(comparable(each, calibration), settings) for each in spectra]

@@ -1,0 +1,41 @@
+"""The common wavelength range of a bin, and flux scales (Brodzeller & Dawson 2022, 2.2)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qsoanalysis.lines.power_law import fit_power_law
+from qsoanalysis.spectra.lattice import Grid
+from qsoanalysis.spectra.spectrum import Spectrum
+
+
+def common_range(covered: Sequence[Grid], short_share: float) -> Grid:
+    """The range that all but `short_share` of the spectra reach at each end.
+
+    The paper's range is the one that all reach, so one spectrum from the older spectrograph would
+    cut Mg II from a whole bin.
+    """
+    start = np.quantile([grid.start for grid in covered], 1 - short_share, method="lower")
+    stop = np.quantile([grid.stop for grid in covered], short_share, method="higher")
+    return Grid(int(start), int(max(start, stop)))
+
+
+def normalised(rest: Spectrum, window: Grid) -> Spectrum:
+    """The spectrum over its median flux in the window; unchanged if that isn't positive.
+
+    Missing pixels count with the value of the spectrum's own power law. Left out, they would make
+    a spectrum that lacks its faint red end seem brighter than it is.
+    """
+    flux, ivar = rest.on(window)
+    good = ivar > 0
+    if not good.all():
+        # A slope needs few pixels, and equal weights keep it from following the sky.
+        wavelength = window.wavelength
+        law = fit_power_law(wavelength[::8], flux[::8], good[::8].astype(float))
+        if law is None:
+            flux = flux[good]
+        else:
+            level = np.median(flux[::8][good[::8]] / law(wavelength[::8][good[::8]]))
+            flux[~good] = level * law(wavelength[~good])
+    median = float(np.median(flux)) if flux.size else 0.0
+    return rest.scaled(1 / median) if median > 0 else rest

@@ -1,0 +1,101 @@
+"""The training, standard and BAL samples, and the redshift bins (B&D 2.2 to 2.4).
+
+Selection works on a table with a row per spectrum, so that it is cheap to repeat after a verdict.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.prepare.settings import SelectionSettings
+
+REPEAT = "another spectrum of this object is used"
+
+
+def flag_bals(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
+    """Add `bal` ("yes", "no", "possible" or "unknown") and `bal_source`."""
+    probability, balnicity = table["bal_probability"], table["balnicity"]
+    cases = [
+        (probability > settings.bal_probability, "yes", "catalogue"),
+        (probability > 0, "possible", "catalogue"),
+        (probability == 0, "no", "catalogue"),
+        (balnicity > 0, "yes", "measured"),
+        (balnicity == 0, "no", "measured"),
+    ]
+    conditions, flags, sources = zip(*cases, strict=True)
+    return table.assign(
+        bal=np.select(conditions, flags, "unknown"), bal_source=np.select(conditions, sources, "")
+    )
+
+
+def select_samples(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
+    """Add `sample` and `reason` to a table indexed by sorted id. An object enters only once.
+
+    Needs the columns `object`, `spectral_class`, `z`, `zwarning`, `sn`, `bal` and `excluded`,
+    which is a reason or empty.
+    """
+    sample, reason = _by_spectrum(table, settings)
+    table = table.assign(sample=sample, reason=reason)
+    ranked = table[table["sample"] != ""].sort_values("sn", ascending=False, kind="stable")
+    repeats = ranked.index[ranked["object"].duplicated()]
+    table.loc[repeats, ["sample", "reason"]] = "", REPEAT
+    return table
+
+
+def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.ndarray, np.ndarray]:
+    z, sn = table["z"], table["sn"]
+    low, high = settings.bin_edges[0], settings.bin_edges[-1]
+    test_low, test_high = settings.test_redshifts
+    trainable, testable = z.between(low, high), z.between(test_low, test_high)
+    bright, least_sn = sn >= settings.training_sn, min(settings.test_sn, settings.training_sn)
+    # Troughs come and go, and noise hides or mimics them: any usable epoch makes the object a BAL.
+    seen = (table["bal"] == "yes") & (sn >= least_sn) & (table["excluded"] == "")
+    bal = table["object"].isin(table["object"][seen])
+    outside = f"redshift outside the test range, {test_low:g} to {test_high:g}"
+    cases = [  # the first that holds decides
+        (table["excluded"] != "", "", table["excluded"]),
+        (~table["spectral_class"].isin(["QSO", ""]), "", "not classed as a quasar"),
+        (z.isna(), "", "no redshift"),
+        (table["zwarning"] > 0, "", "redshift warning"),
+        (~trainable & ~testable, "", f"redshift outside {low:g} to {high:g}"),
+        (sn < least_sn, "", f"S/N below {least_sn:g}"),
+        (bal & testable, "bal", "broad absorption"),
+        (bal, "", f"broad absorption, and {outside}"),
+        (table["bal"] == "possible", "", "possible broad absorption"),
+        (
+            (table["bal"] == "unknown") & (z >= settings.bal_search_from),
+            "",
+            "can't be searched for broad absorption",
+        ),
+        (bright & trainable, "training", f"S/N of {settings.training_sn:g} or more"),
+        (testable, "standard", f"S/N of {settings.test_sn:g} or more, and not for training"),
+    ]
+    conditions, samples, reasons = zip(*cases, strict=True)
+    otherwise = f"S/N below {settings.training_sn:g}, and {outside}"
+    reasons = tuple(np.asarray(reason, object) for reason in reasons)
+    return np.select(conditions, samples, ""), np.select(conditions, reasons, otherwise)
+
+
+def merge_small_bins(z: Floats, settings: SelectionSettings) -> tuple[float, ...]:
+    """Bin edges, after each bin with too few of the redshifts has joined its smaller neighbour."""
+    edges = list(settings.bin_edges)
+    while len(edges) > 2:
+        counts = np.histogram(z, edges)[0]
+        smallest = int(counts.argmin())
+        if counts[smallest] >= settings.min_bin_size:
+            break
+        padded = [np.inf, *counts, np.inf]
+        del edges[smallest if padded[smallest] <= padded[smallest + 2] else smallest + 1]
+    return tuple(edges)
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    return [f"{low:g}<z<{high:g}" for low, high in pairwise(edges)]
+
+
+def bin_of(z: Floats, edges: Sequence[float]) -> np.ndarray:
+    """The name of the bin of each redshift within the edges."""
+    return np.array(bin_names(edges))[np.digitize(z, edges[1:-1])]

@@ -1,0 +1,50 @@
+"""Settings of calibration and sample selection. "B&D" is Brodzeller & Dawson (2022)."""
+
+from itertools import pairwise
+
+from pydantic import Field, field_validator
+
+from qsoanalysis.section import Range, Section
+
+
+class AbsorptionSettings(Section):
+    smoothing: float = Field(8.0, gt=0, le=100)
+    """Dispersion of the Gaussian that estimates the unabsorbed spectrum, in pixels (B&D 2.2)."""
+    threshold: float = Field(3.0, gt=0)
+    """A pixel this many standard deviations below the estimate is masked (B&D 2.2)."""
+    in_forest: bool = False
+    """Whether to filter the forest too, which biases its mean flux upwards."""
+
+
+class CalibrationSettings(Section):
+    r_v: float = Field(3.1, ge=2, le=6)
+    """R_V of the Fitzpatrick (1999) extinction law."""
+    blue_end: float = Field(3610.5, gt=1, lt=100_000)
+    """Pixels below this observed wavelength are masked, in Å (B&D 2.2)."""
+    forest_end: float = Field(1216.0, gt=1, lt=100_000)
+    """Pixels below this rest wavelength are the Lyman-alpha forest, in Å (B&D 2.2)."""
+    absorption: AbsorptionSettings = AbsorptionSettings()
+
+
+class SelectionSettings(Section):
+    bin_edges: tuple[float, ...] = (1.57, 1.8, 2.0, 2.2, 2.4)
+    """Redshift bins of the training sample (B&D table 1)."""
+    min_bin_size: int = Field(60, ge=1)
+    """A bin with fewer training spectra merges with its smaller neighbour."""
+    training_sn: float = Field(10.0, ge=0)
+    """The least mean S/N per pixel of a training spectrum (B&D 2.2)."""
+    test_sn: float = Field(5.0, ge=0)
+    """The least mean S/N per pixel of a test spectrum (B&D 2.3, 2.4)."""
+    test_redshifts: Range = (1.65, 2.29)
+    """Redshifts of the test samples (B&D 2.3, 2.4)."""
+    bal_probability: float = Field(0.5, ge=0, lt=1)
+    """A catalogue's BAL probability above this makes a BAL; only zero rules one out (B&D 2.4)."""
+    bal_search_from: float = Field(1.57, ge=0)
+    """Above this redshift, a spectrum that can't be searched for troughs is left out."""
+
+    @field_validator("bin_edges")
+    @classmethod
+    def _rising(cls, edges: tuple[float, ...]) -> tuple[float, ...]:
+        if len(edges) < 2 or edges[0] < 0 or any(low >= high for low, high in pairwise(edges)):
+            raise ValueError("it needs two or more rising redshifts")
+        return edges
