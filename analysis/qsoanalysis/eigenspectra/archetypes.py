@@ -1,0 +1,34 @@
+"""Noiseless archetypes: each library entry's model over the whole basis (B&D section 4.5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.eigenspectra.empca import normal_equations, solve
+from qsoanalysis.spectra.lattice import Grid
+from qsoanalysis.spectra.spectrum import Spectrum, stack
+
+
+@dataclass(frozen=True, eq=False)
+class Archetypes:
+    ids: tuple[str, ...]
+    start: int  # lattice index of the first rest-frame pixel
+    flux: Floats  # (archetypes, pixels)
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.start, self.start + self.flux.shape[1])
+
+
+def rest_frame_coefficients(entries: Sequence[Spectrum], basis: Basis) -> Floats:
+    """Least-squares coefficients (entries, vectors) of spectra that are in the rest frame."""
+    flux, ivar = stack(entries, basis.grid)
+    return solve(*normal_equations(flux * ivar, ivar, basis.vectors))
+
+
+def extrapolate(entries: Sequence[Spectrum], basis: Basis) -> Archetypes:
+    flux = rest_frame_coefficients(entries, basis) @ basis.vectors
+    return Archetypes(tuple(entry.id for entry in entries), basis.start, flux.astype(np.float32))

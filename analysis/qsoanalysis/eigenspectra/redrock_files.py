@@ -1,0 +1,157 @@
+"""Read and write redrock's template and archetype files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from scipy.integrate import cumulative_trapezoid
+
+from qsoanalysis import __version__
+from qsoanalysis.arrays import Floats
+from qsoanalysis.eigenspectra.archetypes import Archetypes
+from qsoanalysis.eigenspectra.basis import Basis, trial_redshifts
+from qsoanalysis.eigenspectra.igm import EDGES
+from qsoanalysis.errors import InputError
+from qsoanalysis.spectra.lattice import SIZE, STEP, Grid
+
+MAX_VECTORS = 50  # the scan's work grows as the square; published bases have 10 at most
+MAX_REDSHIFT = 20.0
+# What redrock assumes where a file is silent.
+DEFAULT_REDSHIFTS = {
+    "QSO": trial_redshifts((0.05, 6.0)),
+    "GALAXY": trial_redshifts((-0.005, 1.7), 3e-4),
+    "STAR": np.linspace(-0.002, 0.002, 101),
+}
+IGM_BY_VERSION = {
+    ("QSO", "0.1"): "Calura12",
+    ("QSO", "1.0"): "Calura12",
+    ("QSO", "1.1"): "Kamble20",
+    ("GALAXY", "2.6"): "Calura12",
+}
+_UNREADABLE = (OSError, KeyError, IndexError, ValueError, TypeError, fits.VerifyError)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a written file says of its origin."""
+
+    fingerprint: str
+    simulated: bool = False
+
+
+def read_template(path: Path) -> Basis:
+    """Any redrock template, on the lattice and named by the file's stem."""
+    try:
+        with fits.open(path, memmap=False) as file:
+            header, vectors = file["BASIS_VECTORS"].header, file["BASIS_VECTORS"].data
+            kind = str(header["RRTYPE"]).strip().upper()
+            redshifts = file["REDSHIFTS"].data if "REDSHIFTS" in file else DEFAULT_REDSHIFTS[kind]
+            if len(np.atleast_2d(vectors)) > MAX_VECTORS:
+                raise ValueError(f"it has more than {MAX_VECTORS} vectors")
+            start, vectors = _on_lattice(header, np.atleast_2d(vectors))
+            return Basis(
+                name=Path(path).stem,
+                start=start,
+                vectors=vectors,
+                redshifts=_checked_redshifts(redshifts),
+                igm=_igm_model(header, kind),
+                spectral_class=kind,
+                subtype=str(header.get("RRSUBTYP", "")).strip().upper(),
+                non_negative=str(header.get("RRMETHOD", "PCA")).upper() == "NMF",
+            )
+    except _UNREADABLE as error:
+        raise InputError(f"{path} is not a redrock template file: {_cause(error)}.") from error
+
+
+def write_template(basis: Basis, path: Path, provenance: Provenance) -> None:
+    vectors = fits.PrimaryHDU(basis.vectors.astype(float))
+    vectors.header.update(
+        _header(basis.start, basis.spectral_class, provenance),
+        EXTNAME="BASIS_VECTORS",
+        RRSUBTYP=basis.subtype,
+        RRIGM=basis.igm,
+        RRMETHOD="NMF" if basis.non_negative else "PCA",
+    )
+    redshifts = fits.ImageHDU(basis.redshifts, name="REDSHIFTS")
+    fits.HDUList([vectors, redshifts]).writeto(path, overwrite=True)
+
+
+def read_archetypes(path: Path) -> Archetypes:
+    try:
+        table, header = fits.getdata(path, "ARCHETYPES", header=True, memmap=False)
+        start, flux = _on_lattice(header, table["ARCHETYPE"])
+        ids = table["ID"] if "ID" in table.names else range(len(table))
+        return Archetypes(tuple(map(str, ids)), start, flux)
+    except _UNREADABLE as error:
+        raise InputError(f"{path} is not a redrock archetype file: {_cause(error)}.") from error
+
+
+def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance) -> None:
+    ids = np.char.encode(archetypes.ids, "ascii", "backslashreplace")
+    table = fits.BinTableHDU.from_columns(
+        [
+            fits.Column("ARCHETYPE", f"{archetypes.grid.size}E", array=archetypes.flux),
+            fits.Column("SUBTYPE", "3A", array=[""] * len(ids)),
+            fits.Column("ID", f"{ids.itemsize}A", array=ids),
+        ],
+        name="ARCHETYPES",
+    )
+    header = _header(archetypes.start, "QSO", provenance)
+    table.header.update(header)
+    primary = fits.PrimaryHDU()
+    primary.header.update({key: header[key] for key in ("FINGERPR", "SIMULATE")})
+    fits.HDUList([primary, table]).writeto(path, overwrite=True)
+
+
+def _header(start: int, spectral_class: str, provenance: Provenance) -> dict[str, object]:
+    return {
+        "CRPIX1": 1,
+        "CRVAL1": round(start * STEP, 4),
+        "CDELT1": STEP,
+        "LOGLAM": 1,
+        "RRTYPE": spectral_class,
+        "VERSION": f"qsoviz-{__version__}",
+        "FINGERPR": provenance.fingerprint,
+        "SIMULATE": provenance.simulated,
+    }
+
+
+def _on_lattice(header: fits.Header, vectors: Floats) -> tuple[int, Floats]:
+    """The first lattice index and the vectors, averaged over lattice pixels if they lie off it."""
+    vectors = np.asarray(vectors, float)
+    axis = header["CRVAL1"] + header["CDELT1"] * np.arange(vectors.shape[1])
+    with np.errstate(all="ignore"):
+        index = (axis if header.get("LOGLAM") else np.log10(axis)) / STEP
+    if vectors.ndim != 2 or not np.isfinite(vectors).all():
+        raise ValueError("its vectors are not rows of finite numbers")
+    if not (index[0] >= 0 and index[0] + 10 < index[-1] < SIZE):
+        raise ValueError("its wavelengths don't rise between 1 Å and 10 microns")
+    start = round(index[0])
+    if np.allclose(index, start + np.arange(index.size), rtol=0, atol=0.01):
+        return start, vectors
+    grid = Grid(int(np.ceil(index[0] + 0.5)), int(index[-1] + 0.5))
+    edges = np.arange(grid.start, grid.stop + 1) - 0.5
+    knots = np.union1d(index, edges)
+    areas = cumulative_trapezoid([np.interp(knots, index, v) for v in vectors], knots, initial=0)
+    return grid.start, np.diff(areas[:, np.searchsorted(knots, edges)])
+
+
+def _checked_redshifts(redshifts: Floats) -> Floats:
+    redshifts = np.unique(np.asarray(redshifts, float))
+    if not (redshifts.size >= 3 and redshifts[0] > -0.5 and redshifts[-1] <= MAX_REDSHIFT):
+        raise ValueError(f"it needs three or more trial redshifts from -0.5 to {MAX_REDSHIFT:g}")
+    return redshifts
+
+
+def _igm_model(header: fits.Header, kind: str) -> str:
+    assumed = IGM_BY_VERSION.get((kind, str(header.get("VERSION"))), "None")
+    model = str(header.get("RRIGM", assumed)).strip()
+    if model not in EDGES:
+        raise ValueError(f"its RRIGM is {model}, not one of {', '.join(EDGES)}")
+    return model
+
+
+def _cause(error: Exception) -> str:
+    text = getattr(error, "strerror", None) or str(error).strip("\"'")
+    return text.split(". ")[0].rstrip(".")

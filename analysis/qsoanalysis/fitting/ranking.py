@@ -1,0 +1,58 @@
+"""Rank an engine's minima as redrock does, and say why the best may be wrong."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.fitting.result import Doubt, Fit, Minimum, no_minimum
+from qsoanalysis.fitting.settings import FitSettings
+from qsoanalysis.lines.lists import C_III, C_IV, LYMAN_ALPHA, MG_II
+from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, position, shift
+from qsoanalysis.spectra.spectrum import Spectrum
+
+BROAD_LINES = (LYMAN_ALPHA, C_IV, C_III, MG_II, 4862.68, 6564.61)  # with Hβ and Hα
+CORE = round(2000 / PIXEL_VELOCITY)  # pixels either side of a line's centre
+REACH = round(9000 / PIXEL_VELOCITY)  # to the far end of the continuum that it is set against
+MIN_DEPTH = 0.03  # of that continuum; a quasar with hardly any lines is not inverted
+
+
+class Ranker:
+    def __init__(self, basis: Basis, settings: FitSettings) -> None:
+        self.basis, self.settings = basis, settings
+        lines = [round(position(line)) for line in BROAD_LINES if basis.spectral_class == "QSO"]
+        self.lines = [at for at in lines if basis.start + REACH <= at < basis.grid.stop - REACH]
+        contrasts = [self._contrast(at - basis.start) for at in self.lines]
+        self.contrasts = np.reshape(contrasts, (-1, basis.size))
+
+    def __call__(self, spectrum: Spectrum, minima: Sequence[Minimum]) -> Fit:
+        """A minimum at the edge ranks last, but if it is the lowest, the fit is in doubt."""
+        ranked = sorted(minima, key=lambda minimum: (minimum.doubts != 0, minimum.score))
+        best, *others = ranked or [no_minimum(self.basis.size)]
+        doubts = best.doubts
+        if any(other.doubts & Doubt.EDGE.value and other.score < best.score for other in others):
+            doubts |= Doubt.EDGE.value
+        if best.n_pixels < self.settings.min_pixels_per_vector * self.basis.size:
+            doubts |= Doubt.LITTLE_DATA.value
+        if any(abs(other.score - best.score) < self.settings.min_delta_chi2 for other in others):
+            doubts |= Doubt.SMALL_DELTA_CHI2.value
+        if ranked and self._inverted(spectrum, best):
+            doubts |= Doubt.INVERTED_LINES.value
+        gaps = [other.score - best.score for other in others if not other.doubts]
+        return Fit(spectrum.id, self.basis.name, (best, *others), min(gaps, default=0.0), doubts)
+
+    def _contrast(self, centre: int) -> Floats:
+        """Each vector's height in a line's core above its sides."""
+        near = self.basis.vectors[:, centre - REACH : centre + REACH + 1]
+        sides = (near[:, :CORE].mean(axis=1) + near[:, -CORE:].mean(axis=1)) / 2
+        return near[:, REACH - CORE : REACH + CORE + 1].mean(axis=1) - (1 - MIN_DEPTH) * sides
+
+    def _inverted(self, spectrum: Spectrum, minimum: Minimum) -> bool:
+        """Whether the model dips at a broad line on which the spectrum has data."""
+        offset = shift(minimum.z) - spectrum.start
+        return any(
+            spectrum.ivar[max(at + offset - CORE, 0) : max(at + offset + CORE, 0)].any()
+            for at, height in zip(self.lines, self.contrasts @ minimum.coefficients, strict=True)
+            if height < 0
+        )

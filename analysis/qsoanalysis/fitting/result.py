@@ -1,0 +1,100 @@
+"""What a redshift fit returns, whichever engine made it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from math import nan
+
+import numpy as np
+import pandas as pd
+
+from qsoanalysis.arrays import Floats
+
+
+class Doubt(IntFlag):
+    """Why a fit may be wrong. The bits are those of SDSS's and redrock's ZWARN."""
+
+    LITTLE_DATA = 1 << 1
+    SMALL_DELTA_CHI2 = 1 << 2
+    EDGE = 1 << 5  # chi-square is lowest at an end of the range
+    INVERTED_LINES = 1 << 6
+    NO_DATA = 1 << 9
+    BAD_MINIMUM = 1 << 10  # chi-square has no curvature there
+
+    @property
+    def words(self) -> str:
+        return ";".join(str(doubt.name).lower() for doubt in self)
+
+
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    z: float
+    z_err: float
+    chi2: float  # the plain sum over the pixels that the basis covers at this redshift
+    n_pixels: int
+    score: float  # what minima are ranked by: chi2, and the cost of a prior or uncovered pixels
+    coefficients: Floats
+    doubts: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    id: str
+    basis: str
+    minima: tuple[Minimum, ...]  # best first; with no data, one whose redshift is NaN
+    delta_chi2: float  # up to the next clean minimum; 0 if there is none
+    doubts: int
+
+    @property
+    def best(self) -> Minimum:
+        return self.minima[0]
+
+    @property
+    def z(self) -> float:
+        return self.best.z
+
+    @property
+    def warning(self) -> str:
+        return Doubt(self.doubts).words
+
+
+def no_minimum(size: int) -> Minimum:
+    return Minimum(nan, nan, nan, 0, nan, np.zeros(size), Doubt.NO_DATA.value)
+
+
+_COLUMNS = {
+    "id": "str",
+    "basis": "str",
+    "z": float,
+    "z_err": float,
+    "chi2": float,
+    "n_pixels": int,
+    "delta_chi2": float,
+    "warning": "str",
+    "zwarn": int,
+    "n_vectors": int,
+    "z_second": float,
+}
+
+
+def fit_table(fits: Sequence[Fit]) -> pd.DataFrame:
+    """A row per fit, with the best minimum's coefficients as `c0`, `c1`, ..."""
+    table = pd.DataFrame(map(_row, fits), columns=list(_COLUMNS)).astype(_COLUMNS)
+    freedom = (table.n_pixels - table.n_vectors).where(lambda count: count > 0)
+    table = table.assign(
+        reduced_chi2=table.chi2 / freedom, reduced_delta_chi2=table.delta_chi2 / freedom
+    )
+    return table.join(pd.DataFrame([fit.best.coefficients for fit in fits]).add_prefix("c"))
+
+
+def coefficients_of(row: pd.Series) -> Floats:
+    """The coefficients in a row of `fit_table`."""
+    return np.array([row[f"c{k}"] for k in range(row["n_vectors"])], float)
+
+
+def _row(fit: Fit) -> tuple[object, ...]:
+    best, second = fit.best, fit.minima[1].z if len(fit.minima) > 1 else nan
+    return (
+        *(fit.id, fit.basis, best.z, best.z_err, best.chi2, best.n_pixels),
+        *(fit.delta_chi2, fit.warning, fit.doubts, best.coefficients.size, second),
+    )
