@@ -1,12 +1,131 @@
-"""Read spectra from files and folders."""
+"""Read spectra from files and folders, with their catalogues."""
 
-from collections.abc import Iterator
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
-from qsoanalysis.spectra.sdss import read_spec
+from qsoanalysis.errors import InputError
+from qsoanalysis.parallel import on_processes
+from qsoanalysis.spectra.catalogue import KEYS, Catalogue, Unmatched, with_catalogues
+from qsoanalysis.spectra.dustmap import with_map_dust
+from qsoanalysis.spectra.formats import Skipped, read_batch
+from qsoanalysis.spectra.limits import MEGABYTE
 from qsoanalysis.spectra.spectrum import Spectrum
+from qsoanalysis.spectra.tables import read_table
+from qsoanalysis.spectra.tabular import NO_SPECTRUM
+
+__all__ = ["Item", "Skipped", "Unmatched", "read_files", "read_sources", "read_spectra"]
+
+Item = Spectrum | Skipped | Unmatched
+Paths = str | Path | Iterable[str | Path]
+
+BATCH_FILES = 64
+BATCH_BYTES = 50 * MEGABYTE
+_NEVER_SPECTRA = re.compile(
+    r"(readme|licen[cs]e|sha\d*sum|md5sum|redrock-|spzbest-).*|.*~|"
+    r".*\.(md|rst|toml|json|ya?ml|ini|log|py|sh|ipynb|html?|pdf|png|jpe?g|svg|db|sha1sum|xlsx?)",
+    re.IGNORECASE,
+)
 
 
-def read_spectra(path: str | Path, *, catalog: str | Path | None = None) -> Iterator[Spectrum]:
-    path = Path(path)
-    yield from map(read_spec, sorted(path.glob("*.fits")) if path.is_dir() else [path])
+def read_spectra(path: Paths, *, catalog: Paths | None = None) -> Iterator[Spectrum]:
+    """The spectra in files and folders, in the order of their file names.
+
+    A catalogue's values win over the files'. If `path` is one file and nothing in it can be used,
+    that is an InputError; otherwise whatever is skipped or unmatched gives a warning.
+    """
+    paths = _as_paths(path)
+    items: Iterable[Item] = read_sources(paths, _as_paths(catalog or ()))
+    if len(paths) == 1 and not paths[0].is_dir():
+        items = [item for item in items if not isinstance(item, Unmatched)]
+        if all(isinstance(item, Skipped) for item in items):
+            raise InputError(str(items[0]))
+    for item in items:
+        if isinstance(item, Spectrum):
+            yield item
+        else:
+            warnings.warn(str(item), stacklevel=2)
+
+
+def read_sources(paths: Sequence[Path], catalogs: Sequence[Path] = ()) -> Iterator[Item]:
+    """Each spectrum or skipped file in turn, and at the end each catalogue's unmatched rows.
+
+    Folders are searched to any depth. A path that doesn't exist, or a bad catalogue, is an
+    InputError. Of several catalogues, the first that knows a value wins.
+    """
+    files = _find_files(paths, catalogs)
+    catalogues = [Catalogue.read(path) for path in catalogs]
+    named = set(paths)
+    for path, items in zip(files, read_files(files, catalogues), strict=True):
+        if path in named or not _is_other_table(path, items):
+            yield from items
+    yield from filter(None, (catalogue.unmatched() for catalogue in catalogues))
+
+
+def read_files(
+    files: Sequence[Path], catalogues: Sequence[Catalogue]
+) -> Iterator[list[Spectrum | Skipped]]:
+    """What each file holds, with its catalogues' values and its dust."""
+    for batch in on_processes(read_batch, _batches(files), "Reading spectra"):
+        for items in batch:
+            matched = [
+                with_catalogues(item, catalogues) if isinstance(item, Spectrum) else item
+                for item in items
+            ]
+            yield with_map_dust(matched)
+
+
+def _as_paths(given: Paths) -> list[Path]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [Path(path).expanduser() for path in paths]
+
+
+def _find_files(paths: Sequence[Path], catalogs: Sequence[Path]) -> list[Path]:
+    for path in (*paths, *catalogs):
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder.")
+    found = {}
+    for path in paths:
+        for file in _files_in(path) if path.is_dir() else [path]:
+            found[os.path.abspath(file)] = file  # noqa: PTH100  (links keep their own names)
+    for path in catalogs:
+        found.pop(os.path.abspath(path), None)  # noqa: PTH100
+    return [found[key] for key in sorted(found, key=lambda key: (found[key].name, key))]
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        if "study.toml" in names:  # a study kept among its own sources
+            folders.clear()
+            if Path(parent) != folder:
+                continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
+        for name in names:
+            if not name.startswith(".") and not _NEVER_SPECTRA.fullmatch(name):
+                yield Path(parent, name)
+
+
+def _batches(files: Sequence[Path]) -> list[list[Path]]:
+    batches: list[list[Path]] = []
+    size = 0
+    for file in files:
+        if not batches or len(batches[-1]) == BATCH_FILES or size > BATCH_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1].append(file)
+        size += file.stat().st_size if file.is_file() else 0
+    return batches
+
+
+def _is_other_table(path: Path, items: list[Spectrum | Skipped]) -> bool:
+    """Whether a file that holds no spectrum is a catalogue, which may well lie among spectra."""
+    if items != [Skipped(path.name, NO_SPECTRUM)]:
+        return False
+    try:
+        read_table(path, key_columns=KEYS, columns=set(chain(*KEYS)))
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,80 @@
+"""DESI coadds: the three arms joined, with redshifts from the redrock file beside them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.errors import InputError
+from qsoanalysis.spectra import limits
+from qsoanalysis.spectra.facts import class_name, known_facts
+from qsoanalysis.spectra.files import naming, open_fits
+from qsoanalysis.spectra.rebin import to_lattice
+from qsoanalysis.spectra.sdss import columns_of
+from qsoanalysis.spectra.spectrum import Spectrum
+
+BLOCK = 50  # spectra rebinned at a time
+_FIBERMAP = {"target_ra": "ra", "target_dec": "dec", "ebv": "ebv"}
+_REDROCK = {"z": "z", "zwarn": "zwarning", "spectype": "spectral_class"}
+
+
+def read_coadd(path: Path, hdus: fits.HDUList) -> Iterator[Spectrum]:
+    """Every target of a coadd. Sky fibres are left out."""
+    arms = [hdu.name.removesuffix("_FLUX") for hdu in hdus if hdu.name.endswith("_FLUX")]
+    fibers, redshifts = columns_of(hdus["FIBERMAP"].data), _redshifts(path)
+    targets = fibers["targetid"].tolist()
+    kinds = [class_name(kind) for kind in fibers.get("objtype", ["TGT"] * len(targets))]
+    rows = [at for at, kind in enumerate(kinds) if kind in ("TGT", "")]
+    if len({targets[at] for at in rows}) < len(rows):
+        raise InputError(f"{path.name}: it holds single exposures; use the coadd file instead.")
+    for first in range(0, len(rows), BLOCK):
+        block = rows[first : first + BLOCK]
+        start, flux, ivar = to_lattice(*_joined(hdus, arms, block))
+        for at, *pixels in zip(block, flux, ivar, strict=True):
+            facts = _facts(fibers, _FIBERMAP, at) | redshifts.get(targets[at], {})
+            yield Spectrum.of(
+                str(targets[at]), start, *pixels, file=path.name, survey="desi", **facts
+            )
+
+
+def _joined(hdus: fits.HDUList, arms: list[str], rows: list[int]) -> tuple[Floats, Floats, Floats]:
+    """The arms on one grid, averaged by their ivar where they overlap."""
+    grids = [hdus[f"{arm}_WAVELENGTH"].data.astype(np.float64).round(3) for arm in arms]
+    wavelength = np.unique(np.concatenate(grids))
+    total, weight = np.zeros((2, len(rows), wavelength.size))
+    for arm, grid in zip(arms, grids, strict=True):
+        flux, ivar = hdus[f"{arm}_FLUX"].data[rows], hdus[f"{arm}_IVAR"].data[rows]
+        good = np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0)
+        if f"{arm}_MASK" in hdus:
+            good &= hdus[f"{arm}_MASK"].data[rows] == 0
+        flux, ivar, at = (
+            np.where(good, flux, 0),
+            np.where(good, ivar, 0),
+            wavelength.searchsorted(grid),
+        )
+        total[:, at] += flux * ivar
+        weight[:, at] += ivar
+    return wavelength, np.divide(total, weight, out=total, where=weight > 0), weight
+
+
+def _redshifts(coadd: Path) -> dict[int, dict[str, Any]]:
+    name = coadd.name.replace("coadd", "redrock", 1).removesuffix(".gz")
+    found = [path for end in ("", ".gz") if (path := coadd.with_name(name + end)).is_file()]
+    if "coadd" not in coadd.name or not found:
+        return {}
+    with naming(found[0]), open_fits(found[0], limits.FITS_SPECTRA_BYTES) as hdus:
+        fitted = columns_of(hdus["REDSHIFTS"].data)
+        targets = enumerate(fitted["targetid"].tolist())
+        return {target: _facts(fitted, _REDROCK, at) for at, target in targets}
+
+
+def _facts(table: dict[str, np.ndarray], names: dict[str, str], at: int) -> dict[str, Any]:
+    values = {fact: table[column][at] for column, fact in names.items() if column in table}
+    if "spectral_class" in values:
+        values["spectral_class"] = class_name(values["spectral_class"])
+    if values.get("ebv") == 0:  # the placeholder for targets from outside the imaging surveys
+        del values["ebv"]
+    return known_facts(values, "file")

@@ -1,0 +1,68 @@
+"""Tell the values in files and catalogues from the placeholders that stand for unknown."""
+
+from collections.abc import Mapping
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.spectra.limits import HIGHEST_REDSHIFT
+
+# A_g / E(B-V) on the SFD scale, and A_u / A_g, which tells the two sets of coefficients apart.
+SCHLAFLY_G, SCHLAFLY_U_OVER_G = 3.303, 4.239 / 3.303  # Schlafly & Finkbeiner 2011
+SFD_G, SFD_U_OVER_G = 3.793, 5.155 / 3.793  # Schlegel, Finkbeiner & Davis 1998
+
+# Open intervals; placeholders such as -1, -999 and 99 lie outside them.
+PLAUSIBLE = {
+    "z": (-0.1, HIGHEST_REDSHIFT),  # stars may approach us
+    "z_mg_ii": (0.0, HIGHEST_REDSHIFT),
+    "ra": (-1e-9, 360 + 1e-9),
+    "dec": (-90 - 1e-9, 90 + 1e-9),
+    "zwarning": (-0.5, 2.0**62),
+    "ebv": (-1e-9, 50.0),
+    "bal_probability": (-1e-9, 1 + 1e-6),
+    "mag_i": (5.0, 35.0),
+    "absolute_mag_i": (-40.0, -5.0),
+}
+_CLASSES = {"QUASAR": "QSO", "UNKNOWN": "", "NAN": "", "NONE": "", "NULL": "", "N/A": ""}
+
+
+def plausible(name: str, values: ArrayLike) -> Floats:
+    """The values of a field of `Facts`, with NaN for placeholders."""
+    low, high = PLAUSIBLE[name]
+    values = np.asarray(values, np.float64)
+    return np.where((values > low) & (values < high), values, np.nan)
+
+
+def plausible_redshift(z: float) -> float:
+    return float(plausible("z", z))
+
+
+def ebv_from_extinction(a_u: ArrayLike, a_g: ArrayLike) -> Floats:
+    """E(B-V) on the SFD scale from SDSS's extinctions. Zero is a placeholder: no sky is clear."""
+    a_u, a_g = np.asarray(a_u, np.float64), np.asarray(a_g, np.float64)
+    older = a_u > a_g * (SCHLAFLY_U_OVER_G + SFD_U_OVER_G) / 2
+    return np.where((a_u > 0) & (a_g > 0), a_g / np.where(older, SFD_G, SCHLAFLY_G), np.nan)
+
+
+def class_name(text: str | bytes) -> str:
+    text = text.decode(errors="replace") if isinstance(text, bytes) else text
+    text = text.strip(" .-\t\0").upper()
+    return _CLASSES.get(text, text)
+
+
+def known_facts(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """Those of `values` that are known, as fields of `Facts`, each with its source."""
+    facts = {}
+    for name, value in values.items():
+        if name in PLAUSIBLE:
+            low, high = PLAUSIBLE[name]
+            if isfinite(value) and low < value < high:
+                facts[name] = int(value) if name == "zwarning" else float(value)
+        elif value is not None and value not in ("", ()):
+            facts[name] = value
+    if not {"ra", "dec"} <= facts.keys() or facts["ra"] == facts["dec"] == 0:
+        facts = {name: value for name, value in facts.items() if name not in ("ra", "dec")}
+    return facts | {f"{name}_source": source for name in ("z", "ebv") if name in facts}
