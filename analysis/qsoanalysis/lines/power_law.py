@@ -9,6 +9,8 @@ from numba import njit
 
 from qsoanalysis.arrays import Bools, Floats, Interval
 
+STEEPEST = 20.0  # beyond any real continuum; keeps a fit to a few pixels from overflowing
+
 
 @dataclass(frozen=True)
 class PowerLaw:
@@ -33,7 +35,7 @@ def within(wavelength: Floats, windows: Iterable[Interval]) -> Bools:
 def fit_power_law(
     wavelength: Floats, flux: Floats, ivar: Floats, template: Floats | None = None
 ) -> PowerLaw | None:
-    """The power law that, times `template`, best fits the flux; None if it would not be positive."""
+    """The power law that, times `template`, best fits the flux; None if no positive one does."""
     good = ivar > 0
     if np.count_nonzero(good) < 3:
         return None
@@ -65,7 +67,7 @@ def _fit(x: Floats, flux: Floats, ivar: Floats, shape: Floats) -> tuple[float, f
         step = (mfx - amplitude * mmx) / (amplitude * (mmxx - mmx * mmx / mm))
         if not (amplitude > 0 and abs(step) < math.inf):
             break
-        step = min(max(step, -0.5 / reach), 0.5 / reach)
+        step = min(max(step, -0.5 / reach, -STEEPEST - index), 0.5 / reach, STEEPEST - index)
         index += step
         amplitude *= math.exp(-step * mmx / mm)
         if abs(step) * reach < 1e-3:

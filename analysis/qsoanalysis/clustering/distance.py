@@ -1,0 +1,164 @@
+"""The distance between spectra: equation 1 of Brodzeller & Dawson (2022).
+
+It is the reduced chi-square of one spectrum against the other times a power law, minimised over
+the power law's amplitude and index.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.clustering import bits, kernel
+from qsoanalysis.errors import InputError
+from qsoanalysis.parallel import on_threads
+
+MIN_PIXELS = 20  # in common, below which a pair's chi-square says nothing
+TILE_ROWS = 64  # one word of packed neighbours
+
+
+def pair_distances(
+    wavelength: Floats, flux: Floats, ivar: Floats, *, min_pixels: int = MIN_PIXELS
+) -> Floats:
+    """The distances (n, n) between spectra (n, p) that share wavelengths (p,).
+
+    The matrix is symmetric with a zero diagonal. A pair with fewer than `min_pixels` good pixels
+    in common is infinitely far apart. Pixels whose flux or ivar is not finite count as masked.
+    """
+    wavelength, flux, ivar = np.asarray(wavelength, float), np.asarray(flux), np.asarray(ivar)
+    if flux.ndim != 2 or flux.shape != ivar.shape or wavelength.shape != flux.shape[1:]:
+        raise InputError(
+            "pair_distances needs wavelength (p,), flux (n, p) and ivar (n, p), "
+            f"not {wavelength.shape}, {flux.shape} and {ivar.shape}."
+        )
+    if not (wavelength.size and np.isfinite(wavelength).all() and wavelength.min() > 0):
+        raise InputError("pair_distances needs wavelengths that are positive and finite.")
+    levelled = Levelled.of(wavelength, flux, ivar, _typical(flux, ivar), min_pixels)
+    return levelled.among(np.arange(len(flux)))
+
+
+def _typical(flux: Floats, ivar: Floats) -> Floats:
+    """A rough mean spectrum. Which template spectra are levelled against changes only the speed."""
+    few = slice(None, None, len(flux) // 100 + 1)
+    flux, ivar = _unit_sized(flux[few], ivar[few])
+    return (flux.clip(0, 10).sum(axis=0) + 1) / (np.count_nonzero(ivar, axis=0) + 1)
+
+
+def _unit_sized(flux: Floats, ivar: Floats) -> tuple[Floats, Floats]:
+    """Rows scaled to a mean size of one, in float32, with zeros on unusable pixels."""
+    good = np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0)
+    flux, ivar = np.where(good, flux, 0), np.where(good, ivar, 0)
+    size = np.abs(flux).sum(axis=1, dtype=float) / np.maximum(good.sum(axis=1), 1)
+    size = np.where(size > 0, size, 1)[:, None]
+    return (flux / size).astype(np.float32, order="C"), (ivar * size**2).astype(
+        np.float32, order="C"
+    )
+
+
+@dataclass(frozen=True)
+class Levelled:
+    """Spectra ready for the kernel: each is divided by its power law against one template."""
+
+    pixels: Floats  # (spectra, 2, pixels) float32: flux and variance
+    good: Ints  # packed
+    x: Floats
+    min_pixels: int
+
+    @classmethod
+    def of(
+        cls, wavelength: Floats, flux: Floats, ivar: Floats, template: Floats, min_pixels: int
+    ) -> "Levelled":
+        size = wavelength.size
+        padded = -(-size // 16) * 16  # whole vectors only
+        pixels = _aligned_zeros((len(flux), 2, padded))
+        good = np.empty((len(flux), -(-size // 64)), np.uint64)
+        x, noiseless = _aligned_zeros((padded,)), _aligned_zeros((2, padded))
+        x[:size], noiseless[0, :size] = _scaled_log(wavelength), template
+
+        def fill(first: int) -> None:
+            part = slice(first, first + TILE_ROWS)
+            unit_flux, unit_ivar = _unit_sized(flux[part], ivar[part])
+            kernel.level(pixels[part], unit_flux, unit_ivar, noiseless, x)
+            good[part] = bits.pack(unit_ivar > 0)
+
+        list(on_threads(fill, range(0, len(flux), TILE_ROWS)))
+        return cls(pixels, good, x, max(min_pixels, 3))
+
+    def between(self, rows: Ints, columns: Ints) -> Floats:
+        """Distances (rows, columns) between the spectra at these indices."""
+        distances = np.empty((rows.size, columns.size), np.float32)
+
+        def fill(first: int) -> None:
+            part = slice(first, first + TILE_ROWS)
+            distances[part] = self._tile(rows[part], columns, lower=False)
+
+        list(on_threads(fill, range(0, rows.size, TILE_ROWS)))
+        return distances
+
+    def among(self, indices: Ints) -> Floats:
+        """The symmetric matrix of distances between the spectra at rising indices."""
+        distances = np.empty((indices.size, indices.size), np.float32)
+
+        def fill(first: int) -> None:
+            stop, strip = self._strip(indices, first)
+            distances[first:stop, :stop], distances[:stop, first:stop] = strip, strip.T
+
+        list(on_threads(fill, range(0, indices.size, TILE_ROWS)[::-1]))
+        return distances
+
+    def neighbours(self, indices: Ints, threshold: float, label: str = "") -> Ints:
+        """`among(indices) < threshold` as packed bits, without ever holding the distances."""
+        packed = np.zeros((indices.size, -(-indices.size // 64)), np.uint64)
+
+        def fill(first: int) -> None:
+            stop, strip = self._strip(indices, first)
+            near, word = strip < threshold, first // 64
+            packed[first:stop, : word + 1] = bits.pack(near)
+            packed[:first, word] = bits.pack(near.T[:first])[:, 0]
+
+        list(on_threads(fill, range(0, indices.size, TILE_ROWS)[::-1], label))
+        return packed
+
+    def _strip(self, indices: Ints, first: int) -> tuple[int, Floats]:
+        """One tile of rows against every spectrum up to its last."""
+        stop = min(first + TILE_ROWS, indices.size)
+        strip = self._tile(indices[first:stop], indices[:stop], lower=True)
+        strip[:, first:] = np.minimum(strip[:, first:], strip[:, first:].T)
+        return stop, strip
+
+    def _tile(self, rows: Ints, columns: Ints, *, lower: bool) -> Floats:
+        distances = np.full((rows.size, columns.size), np.inf, np.float32)
+        spectra = self.pixels, self.good, self.x, self.min_pixels
+        kernel.tile(distances, rows.astype(np.int64), columns.astype(np.int64), spectra, lower)
+        return distances
+
+
+def warp(
+    wavelength: Floats, target: tuple[Floats, Floats], source: tuple[Floats, Floats]
+) -> Floats:
+    """The power law, at every wavelength, that best takes `source` onto `target`.
+
+    Each is (flux, ivar), normalised to about one.
+    """
+    common = np.count_nonzero((target[1] > 0) & (source[1] > 0))
+    if common < MIN_PIXELS:
+        return np.ones(wavelength.size, np.float32)
+    pair, x = np.empty((2, 2, wavelength.size), np.float32), _scaled_log(wavelength)
+    kernel.load(pair[0], *target)
+    kernel.load(pair[1], *source)
+    _, a, b = kernel.minimise(pair[0], pair[1], x, common - 2.0)
+    return np.exp(np.float32(a) + np.float32(b) * x)
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """A float32 array that starts on a cache line, so that no vector straddles two."""
+    spare = np.zeros(math.prod(shape) + 16, np.float32)
+    first = -spare.ctypes.data % 64 // 4
+    return spare[first : first + math.prod(shape)].reshape(shape)
+
+
+def _scaled_log(wavelength: Floats) -> Floats:
+    log = np.log(wavelength)
+    low, high = log.min(initial=np.inf), log.max(initial=-np.inf)
+    return (2 * (log - low) / ((high - low) or 1) - 1).astype(np.float32)
