@@ -56,25 +56,25 @@ def draw_quasar(rng: Generator, absolute_mag: float, population: Population) -> 
     baldwin = 10 ** (population.baldwin * log_luminosity)
     # One hidden variable, the accretion rate, drives Eigenvector 1 and the C IV wind.
     accretion, strength, ionisation, width, gas = np.clip(rng.normal(size=5), -2.8, 2.8)
-    high = np.exp(0.25 * ionisation - 0.27 * accretion)
-    broad = TYPICAL_EW * np.exp(0.2 * strength) * high**LIKE_C_IV
+    high = np.exp(0.18 * ionisation - 0.2 * accretion)
+    broad = TYPICAL_EW * np.exp(0.17 * strength) * high**LIKE_C_IV
     broad *= baldwin ** (0.35 + 0.65 * LIKE_C_IV) * np.exp(0.3 * accretion * WIND_TRACERS)
-    narrow = NARROW[:, 1] * np.exp(0.5 * gas - 0.35 * accretion) * baldwin**0.5
+    narrow = NARROW[:, 1] * np.exp(0.6 * gas - 0.35 * accretion) * baldwin**0.5
     iron = IRON[:, 1] * np.exp(0.2 * strength + accretion * np.where(IRON[:, 0] > 4000, 0.5, 0.2))
     return Quasar(
-        slope=rng.normal(-1.65, 0.25) + rng.exponential(0.15),
+        slope=rng.normal(-1.7, 0.25) + rng.exponential(0.15),
         curvature=rng.normal(0, 0.12),
         fwhm=4000 * np.exp(0.25 * width - 0.12 * accretion),
         core=float(np.clip(rng.normal(0.48, 0.08), 0.2, 0.8)),
         wind=1200 * np.exp(0.5 * accretion + rng.normal(0, 0.25)),
-        broad=broad * rng.lognormal(0, 0.1, broad.size),
+        broad=broad * rng.lognormal(0, 0.08, broad.size),
         narrow=narrow * rng.lognormal(0, 0.05, narrow.size),
         iron=iron * rng.lognormal(0, 0.12, iron.size),
         narrow_sigma=210 * rng.lognormal(0, 0.25),
-        balmer=0.17 * np.exp(0.2 * strength + rng.normal(0, 0.25)),
+        balmer=0.2 * np.exp(0.2 * strength + rng.normal(0, 0.25)),
         host=population.host_light
-        * min(0.05 * 10 ** (-0.7 * log_luminosity), 2)
-        * rng.lognormal(0, 0.5),
+        * min(0.035 * 10 ** (-0.7 * log_luminosity), 2)
+        * rng.lognormal(0, 0.8),
     )
 
 
@@ -102,9 +102,11 @@ def quasar_light(quasar: Quasar, rest: Grid, stretch: float) -> Floats:
 
 def _continuum(quasar: Quasar, wavelength: Floats) -> Floats:
     x = np.log(wavelength / 2200)
-    # The ultraviolet turns over blueward of Lyα.
-    beyond = np.minimum(x - np.log(LYMAN_ALPHA / 2200), 0)
-    return np.exp(quasar.slope * x + quasar.curvature * np.minimum(x**2, 0.6) + 0.9 * beyond)
+    # The disc turns over blueward of Lyα, and hot dust flattens the red end.
+    blue = np.minimum(x - np.log(LYMAN_ALPHA / 2200), 0)
+    red = np.maximum(x - np.log(5300 / 2200), 0)
+    bend = quasar.curvature * np.minimum(x**2, 0.6) + 0.4 * blue + 0.6 * red
+    return np.exp(quasar.slope * x + bend)
 
 
 def _balmer_continuum(wavelength: Floats) -> Floats:
@@ -114,11 +116,14 @@ def _balmer_continuum(wavelength: Floats) -> Floats:
 def _lines(quasar: Quasar, rest: Grid, stretch: float) -> Floats:
     sigma, wind = quasar.fwhm / FWHM_PER_SIGMA, quasar.wind_share
     centre, bound = WAVELENGTH * stretch, quasar.broad * (1 - wind)
+    base = np.hypot(1.5 * sigma, 2500 + 2000 * LIKE_C_IV)
     blueshifted = centre * (1 - quasar.wind / SPEED_OF_LIGHT)
     return (
-        gaussians(rest, centre, sigma * (0.78 - 0.25 * LIKE_C_IV), bound * quasar.core)
-        + gaussians(rest, centre, np.hypot(1.5 * sigma, 2500), bound * (1 - quasar.core))
-        + gaussians(rest, blueshifted, np.hypot(sigma, 0.6 * quasar.wind), quasar.broad * wind)
+        gaussians(rest, centre, sigma * 0.8, bound * quasar.core)
+        + gaussians(rest, centre, base, bound * (1 - quasar.core))
+        + gaussians(
+            rest, blueshifted, np.hypot(1.1 * sigma, 0.7 * quasar.wind), quasar.broad * wind
+        )
         + gaussians(rest, IRON[:, 0] * stretch, np.hypot(IRON[:, 2], 0.7 * sigma), quasar.iron)
         + gaussians(rest, NARROW[:, 0] * stretch, quasar.narrow_sigma, quasar.narrow)
     )

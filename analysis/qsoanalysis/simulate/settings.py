@@ -18,7 +18,7 @@ SN_LIMITS = (0.5, 200.0)
 
 class Population(Section):
     z_range: Range = Z_LIMITS
-    """Catalogue redshifts. Over the whole range, about 62% fall in 1.57 < z < 2.4."""
+    """Catalogue redshifts. Over the whole range, 60% fall in 1.57 < z < 2.4."""
     sn_range: Range = (2.0, 60.0)
     """Mean S/N per pixel, which is log-normal within this range. It acts as the flux limit."""
     planted: dict[Planted, Fraction] = Field(

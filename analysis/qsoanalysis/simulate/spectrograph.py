@@ -47,21 +47,24 @@ ATOMIC_SKY = np.array(
         (6365.5, 75),
     ]
 )
+# Bands of O2 and water, which cost signal: Å, sigma in km/s, and the optical depth's area in Å.
+TELLURIC = np.array([(6880, 600, 8), (7615, 750, 35), (8200, 1500, 10), (9400, 2500, 60)], float)
 # Bands of OH: the origin in Å, and the flux of the strongest line.
 OH_BANDS = (
-    (6235, 18),
-    (6500, 15),
-    (6865, 45),
-    (7278, 110),
-    (7525, 70),
-    (7752, 150),
-    (7915, 150),
-    (8345, 270),
-    (8830, 400),
-    (9378, 900),
-    (9792, 600),
-    (10_015, 450),
-    (10_290, 900),
+    (6235, 36),
+    (6500, 30),
+    (6865, 90),
+    (7278, 220),
+    (7525, 140),
+    (7752, 300),
+    (7915, 300),
+    (8345, 540),
+    (8630, 120),
+    (8830, 800),
+    (9378, 1800),
+    (9792, 1200),
+    (10_015, 900),
+    (10_290, 1800),
 )
 
 
@@ -81,7 +84,7 @@ def draw_grid(rng: Generator, *, legacy: bool) -> Grid:
 
 def typical_magnitude(sn: float) -> float:
     """The i magnitude of a quasar that reaches this S/N on a typical plate."""
-    flux = 0.0055 * sn**2 + np.sqrt((0.0055 * sn**2) ** 2 + 0.085 * sn**2)
+    flux = 0.0055 * sn**2 + np.sqrt((0.0055 * sn**2) ** 2 + 0.12 * sn**2)
     return float(21.0 - 2.5 * np.log10(flux))
 
 
@@ -99,7 +102,7 @@ def observe(rng: Generator, id: str, light: Floats, exposure: Exposure) -> Spect
     ivar *= (exposure.sn / signal_to_noise(light, ivar)) ** 2
     noise = rng.standard_normal(light.size, np.float32) / np.sqrt(np.where(ivar > 0, ivar, np.inf))
     spectrum = Spectrum.of(id, exposure.grid.start, light + noise, ivar)
-    bright = lines > rng.uniform(5, 25) * (light + continuum)
+    bright = lines > rng.uniform(2, 5.5) * (light + continuum)
     mask = spectrum.mask | bright * np.uint8(Mask.SKY)
     sky = (continuum + lines).astype(np.float32)
     return Spectrum(id, spectrum.start, spectrum.flux, spectrum.ivar, mask, sky=sky)
@@ -112,7 +115,7 @@ def _miscalibration(rng: Generator, grid: Grid) -> Floats:
 
 
 def _working_pixels(rng: Generator, sky_lines: Floats) -> Floats:
-    working = (sky_lines < rng.uniform(150, 900)).astype(float)
+    working = (sky_lines < rng.uniform(300, 1200)).astype(float)
     for _ in range(rng.poisson(0.6)):  # cosmic rays, and now and then a bad column
         first = rng.integers(working.size)
         working[first : first + rng.integers(1, 6 if rng.random() < 0.93 else 150)] = 0
@@ -126,11 +129,13 @@ def _typical_plate() -> tuple[Floats, Floats, Floats, Floats]:
     noise, gain = (np.exp(np.interp(wavelength, NOISE[:, 0], np.log(NOISE[:, k]))) for k in (1, 2))
     lines = gaussians(WIDEST, ATOMIC_SKY[:, 0], RESOLUTION, ATOMIC_SKY[:, 1])
     # A band has a Q branch at its origin, a crowded R branch, and a P branch of spreading pairs.
-    rung = np.arange(1, 7)
+    rung = np.arange(1, 8)
     p_branch = 0.0034 * rung + 0.00042 * rung**2 + 0.0028
     offsets = np.concatenate([[0, 0.0011], -0.0035 - 0.0011 * rung, p_branch, p_branch - 0.0018])
-    ladder = rung * np.exp(1 - rung / 1.6) / 2
+    ladder = rung * np.exp(1 - rung / 2) / 2
     strengths = np.concatenate([[1, 0.4], 0.45 * ladder, ladder, 0.35 * ladder])
     for origin, flux in OH_BANDS:
         lines += gaussians(WIDEST, origin * (1 + offsets), RESOLUTION, flux * strengths)
+    opacity = np.exp(gaussians(WIDEST, *TELLURIC.T))
+    noise, gain = noise * opacity, gain * opacity
     return noise**2, gain, np.interp(wavelength, [3550, 5900, 7000, 10_420], [7, 7, 4.5, 5]), lines
