@@ -22,6 +22,8 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such file.") from None
     except EOFError:
         raise InputError(f"{path.name}: the file is cut short.") from None
     except Exception as error:  # format libraries raise many types on damaged files
@@ -67,11 +69,10 @@ def open_fits(path: Path, limit: int) -> Iterator[fits.HDUList]:
     check_size(path, limit)
     with warnings.catch_warnings(), open_bytes(path) as file:
         warnings.simplefilter("ignore")
-        size = file.seek(0, 2)
         with fits.open(path, lazy_load_hdus=False, character_as_bytes=True) as hdus:
             last = hdus[-1].fileinfo()
-            if size % 2880 and size != last["datLoc"] + hdus[-1].size:
-                raise EOFError
-            if size < last["datLoc"] + hdus[-1].size:
+            # Astropy only warns of data that ends early, and drops a header that does.
+            file.seek(last["datLoc"] + last["datSpan"])
+            if file.read(1) == b"X" or file.seek(0, 2) < last["datLoc"] + hdus[-1].size:
                 raise EOFError
             yield hdus

@@ -17,8 +17,6 @@ from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.spectra.tables import read_table
 from qsoanalysis.spectra.tabular import NO_SPECTRUM
 
-__all__ = ["Item", "Skipped", "Unmatched", "read_files", "read_sources", "read_spectra"]
-
 Item = Spectrum | Skipped | Unmatched
 Paths = str | Path | Iterable[str | Path]
 
@@ -56,8 +54,14 @@ def read_sources(paths: Sequence[Path], catalogs: Sequence[Path] = ()) -> Iterat
     Folders are searched to any depth. A path that doesn't exist, or a bad catalogue, is an
     InputError. Of several catalogues, the first that knows a value wins.
     """
-    files = _find_files(paths, catalogs)
-    catalogues = [Catalogue.read(path) for path in catalogs]
+    return read_with(paths, [Catalogue.read(path) for path in catalogs], exclude=catalogs)
+
+
+def read_with(
+    paths: Sequence[Path], catalogues: Sequence[Catalogue], exclude: Sequence[Path]
+) -> Iterator[Item]:
+    """The same for catalogues that are already read, whose own files are in `exclude`."""
+    files = _find_files(paths, exclude)
     named = set(paths)
     for path, items in zip(files, read_files(files, catalogues), strict=True):
         if path in named or not _is_other_table(path, items):
@@ -83,15 +87,14 @@ def _as_paths(given: Paths) -> list[Path]:
     return [Path(path).expanduser() for path in paths]
 
 
-def _find_files(paths: Sequence[Path], catalogs: Sequence[Path]) -> list[Path]:
-    for path in (*paths, *catalogs):
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file or folder.")
+def _find_files(paths: Sequence[Path], exclude: Sequence[Path]) -> list[Path]:
     found = {}
     for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or folder.")
         for file in _files_in(path) if path.is_dir() else [path]:
             found[os.path.abspath(file)] = file  # noqa: PTH100  (links keep their own names)
-    for path in catalogs:
+    for path in exclude:
         found.pop(os.path.abspath(path), None)  # noqa: PTH100
     return [found[key] for key in sorted(found, key=lambda key: (found[key].name, key))]
 

@@ -26,27 +26,11 @@ BAD_SKY_MARGIN = 2  # pixels, as in the pipeline's own skymask
 SPEC_COLUMNS = frozenset(["flux", "loglam", "ivar"])
 SPSPEC_CLASSES = {1: "STAR", 2: "GALAXY", 3: "QSO", 4: "QSO", 6: "STAR"}  # by SPEC_CLN
 U, G, I = 0, 1, 3  # noqa: E741  (bands)
-_SUMMARY = frozenset(  # the columns in use, of some 230
-    [
-        "plate",
-        "mjd",
-        "fiberid",
-        "plug_ra",
-        "plug_dec",
-        "racat",
-        "deccat",
-        "fiber_ra",
-        "fiber_dec",
-        "class",
-        "z",
-        "zwarning",
-        "extinction",
-        "sfd_ebv",
-        "ebv",
-        "psfmag",
-        "spectroflux",
-    ]
-)
+_SUMMARY = {  # the columns in use, of some 230
+    *("plate", "mjd", "fiberid", "class", "z", "zwarning"),
+    *("plug_ra", "plug_dec", "racat", "deccat", "fiber_ra", "fiber_dec"),
+    *("extinction", "sfd_ebv", "ebv", "psfmag", "spectroflux"),
+}
 
 
 def columns_of(table: np.ndarray) -> dict[str, np.ndarray]:
@@ -179,7 +163,7 @@ def _summary_facts(row: Values) -> dict[str, Any]:
         return next((_number(row[name]) for name in names if name in row), nan)
 
     def band(name: str, at: int) -> float:
-        return float(row[name][at]) if np.size(row.get(name)) == 5 else nan
+        return float(row[name][at]) if np.size(row.get(name, ())) == 5 else nan
 
     ebv = float(ebv_from_extinction(band("extinction", U), band("extinction", G)))
     nanomaggies = band("spectroflux", I)

@@ -7,7 +7,7 @@ with backslashes.
 
 import io
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -157,7 +157,7 @@ def _from_astropy(table: Table, columns: Collection[str] | None) -> pd.DataFrame
     return _frame([(each.name, each.data, each.unit) for each in wanted])
 
 
-def _frame(arrays: list[tuple[str, np.ndarray, object]]) -> pd.DataFrame:
+def _frame(arrays: Sequence[tuple[str, np.ndarray, object]]) -> pd.DataFrame:
     """A table from titles, cells and units, with a column for each element of a vector."""
     if arrays and all(cells.ndim == 2 and len(cells) == 1 for _, cells, _ in arrays):
         arrays = [(title, cells[0], unit) for title, cells, unit in arrays]  # one row of arrays

@@ -25,8 +25,7 @@ from qsoanalysis.spectra.tables import MissingColumnsError, read_table
 WAVELENGTH = ("wavelength", "wave", "lambda", "lam", "wl", "wav", "λ", "spectral_axis", "loglam")
 FLUX = ("flux", "flam", "f_lambda", "flux_density", "spec")
 IVAR = ("ivar", "invvar", "inverse_variance", "flux_ivar")
-ERROR = ("error", "err", "sigma", "sig", "flux_err", "flux_error", "fluxerr", "e_flux", "noise")
-ERROR += ("uncertainty", "unc")
+ERROR = ("error", "err", "sigma", "noise", "uncertainty", "flux_err", "flux_error", "e_flux")
 VARIANCE = ("variance", "var")
 NO_SPECTRUM = "it holds no spectrum, having no columns of wavelength, flux and error."
 UNNAMED = "unnamed_error"
