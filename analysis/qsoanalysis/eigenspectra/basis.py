@@ -28,6 +28,9 @@ class Basis:
     spectral_class: str = "QSO"
     subtype: str = ""
     non_negative: bool = False  # coefficients may not be negative (redrock's NMF)
+    # How far quasars' coefficients scatter about 0, as shares of the first: one for each of the
+    # vectors that follow it. Empty where that isn't known, as for a template file.
+    spread: tuple[float, ...] = ()
 
     @property
     def grid(self) -> Grid:
@@ -55,7 +58,7 @@ class Basis:
         return replace(self, redshifts=trial_redshifts(z_range, self.step))
 
     def leading(self, count: int) -> "Basis":
-        return replace(self, vectors=self.vectors[:count])
+        return replace(self, vectors=self.vectors[:count], spread=self.spread[: count - 1])
 
     def with_polynomial(self, terms: int) -> "Basis":
         """Add powers of wavelength, which span the same curves in every frame."""

@@ -103,7 +103,7 @@ def _next_vectors(weighted: Floats, weights: Floats, coefficients: Floats) -> Fl
 def _starting_vectors(data: Floats, weights: Floats, count: int) -> Floats:
     """The leading singular vectors of the data in units of its noise, by subspace iteration."""
     whitened = data * np.sqrt(weights)
-    span = np.random.default_rng(0).standard_normal((count + 10, data.shape[1]))
+    span: Floats = np.random.default_rng(0).standard_normal((count + 10, data.shape[1]))
     for _ in range(4):
         span = orthonormalised((span.astype(np.float32) @ whitened.T) @ whitened)
     rotation = np.linalg.svd(whitened @ span.T, full_matrices=False).Vh

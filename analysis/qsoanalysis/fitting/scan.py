@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.result import Doubt, Minimum
 from qsoanalysis.fitting.settings import FitSettings
-from qsoanalysis.fitting.solve import least_squares, non_negative_least_squares
+from qsoanalysis.fitting.solve import least_squares, non_negative_least_squares, with_prior
 from qsoanalysis.fitting.sums import Correlator
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP, Grid, shift
 from qsoanalysis.spectra.spectrum import Spectrum
 
 ROUNDING = 1e-12  # relative error of the sums, with room to spare
+SHARP = 300 / PIXEL_VELOCITY  # a redshift known better than this is simply the lowest point
+NEARBY = 2000 / PIXEL_VELOCITY  # the Gaussian within which probability is gathered
 CONTINUUM_DEGREE = 3  # of the polynomial that stands in where the basis doesn't reach
 
 
@@ -43,6 +46,7 @@ class Scanner:
         self.separation = settings.min_separation / PIXEL_VELOCITY
         if basis.spectral_class == "STAR":
             self.separation /= 10
+        self.spread = np.array(basis.spread if settings.prior else ()) * settings.prior_width
         self.correlator = Correlator.of(basis)
         self.floor = ROUNDING * np.max(basis.vectors**2, axis=1)
 
@@ -51,22 +55,58 @@ class Scanner:
 
     def curve(self, spectrum: Spectrum) -> Curve:
         sums = self.correlator.sums(spectrum, self.shifts)
-        solve = non_negative_least_squares if self.basis.non_negative else least_squares
-        solution = solve(sums, self.floor * spectrum.ivar.sum(dtype=float))
-        total, n_pixels, uncovered = self._coverage(spectrum)
+        floor = self.floor * spectrum.ivar.sum(dtype=float)
+        total, n_pixels, cost = self._coverage(spectrum)
+        if self.basis.non_negative:
+            solution = non_negative_least_squares(sums, floor)
+        elif self.spread.size:
+            solution, prior_cost = with_prior(sums, floor, self.spread)
+            cost = cost + prior_cost
+        else:
+            solution = least_squares(sums, floor)
         chi2 = np.maximum(total - solution.gain, 0)
-        return Curve(self.z, chi2, n_pixels, chi2 + uncovered, solution.coefficients)
+        return Curve(self.z, chi2, n_pixels, chi2 + cost, solution.coefficients)
 
     def minima(self, curve: Curve) -> list[Minimum]:
         """The lowest minima that are well apart, each refined between pixels."""
-        kept: list[int] = []
+        kept = self._most_probable(curve) if self.spread.size else {}
         for trial in self._dips(curve.score):
             apart = all(abs(trial - other) >= self.separation for other in kept)
             if apart and curve.n_pixels[trial]:
-                kept.append(trial)
+                kept[trial] = self._refined(curve, trial)
             if len(kept) == self.settings.minima:
                 break
-        return [self._refined(curve, trial) for trial in kept]
+        return list(kept.values())
+
+    def _most_probable(self, curve: Curve) -> dict[int, Minimum]:
+        """Where the probability is spread out, the trial with most of it nearby; else nothing.
+
+        In a faint spectrum the lowest point is often a narrow dip in the noise, beside a broad
+        one that holds more of the probability.
+        """
+        lowest = int(curve.score.argmin())
+        probability = np.exp((curve.score[lowest] - curve.score).clip(-100) / 2)
+        offsets = self.pixels - self.pixels[lowest]
+        if np.average(offsets**2, weights=probability) < SHARP**2 or not curve.n_pixels[lowest]:
+            return {}
+        trial = int(gaussian_filter1d(probability, NEARBY, mode="constant").argmax())
+        offsets = self.pixels - self.pixels[trial]
+        nearby = probability * np.exp(-0.5 * (offsets / NEARBY) ** 2)
+        error = math.sqrt(np.average(offsets**2, weights=nearby) + 1 / 12)
+        return {
+            trial: Minimum(
+                z=float(curve.z[trial]),
+                z_err=float(1 + curve.z[trial]) * math.log(10) * STEP * error,
+                chi2=float(curve.chi2[trial]),
+                n_pixels=int(curve.n_pixels[trial]),
+                score=float(curve.score[lowest]) - 1,  # ahead of every refined minimum
+                coefficients=curve.coefficients[:, trial].copy(),
+                doubts=Doubt.EDGE.value if self._at_edge(trial) else 0,
+            )
+        }
+
+    def _at_edge(self, trial: float) -> bool:
+        return min(trial, self.shifts.size - 1 - trial) < self.stride
 
     def _dips(self, score: Floats) -> Iterator[int]:
         """Local minima, lowest first, at the basis's own step: a finer ripple is only noise."""
@@ -88,14 +128,14 @@ class Scanner:
         weights = np.array([x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2])
         coefficients = curve.coefficients[:, near] @ weights
         one_plus_z = 10 ** ((self.shifts.start + centre + x) * STEP)
-        at_edge = min(centre + x, curve.z.size - 1 - centre - x) < self.stride
-        score = float(curve.score[near] @ weights)
+        at_edge = self._at_edge(centre + x)
+        same_pixels = curve.n_pixels[centre - 1] == curve.n_pixels[centre + 1]
         return Minimum(
             z=one_plus_z - 1,
             z_err=one_plus_z * math.log(10) * STEP / math.sqrt(curvature) if inside else math.nan,
-            chi2=max(float(curve.chi2[trial] + score - curve.score[trial]), 0.0),
+            chi2=max(float(curve.chi2[near] @ weights if same_pixels else curve.chi2[trial]), 0.0),
             n_pixels=int(curve.n_pixels[trial]),
-            score=score,
+            score=float(curve.score[near] @ weights),
             coefficients=np.maximum(coefficients, 0) if self.basis.non_negative else coefficients,
             doubts=Doubt.EDGE.value if at_edge else 0 if inside else Doubt.BAD_MINIMUM.value,
         )

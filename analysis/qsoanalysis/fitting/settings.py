@@ -10,6 +10,10 @@ from qsoanalysis.section import Range, Section
 class FitSettings(Section):
     engine: Literal["native", "redrock"] = "native"
     """What finds the redshifts. redrock is far slower and takes no prior."""
+    prior: bool = True
+    """Hold the study's coefficients to the scatter of its training spectra. B&D don't."""
+    prior_width: float = Field(0.5, ge=0.01, le=100)
+    """The prior's width as a share of that scatter."""
     minima: int = Field(3, ge=2, le=20)
     """How many minima of chi-square are kept."""
     min_separation: float = Field(1000.0, gt=0)

@@ -17,12 +17,29 @@ MAX_EXCHANGES = 200  # of the non-negative solver, which needs about as many as 
 class Solution:
     coefficients: Floats  # (vectors, trials)
     gain: Floats  # (trials,) the fall in chi-square from that of a model of zero
-    pivots: Floats  # (vectors, trials) whose product is the determinant; 0 for a dropped vector
 
 
 def least_squares(sums: Floats, floor: Floats) -> Solution:
     """A vector whose pivot is under its `floor` is lost in rounding, and gets no coefficient."""
-    return Solution(*_cholesky_solve(sums.copy(), floor))
+    return Solution(*_cholesky_solve(sums.copy(), floor)[:2])
+
+
+def with_prior(sums: Floats, floor: Floats, spread: Floats) -> tuple[Solution, Floats]:
+    """Solve under a Gaussian prior, and return what the prior adds to each trial's chi-square.
+
+    `spread` is that of the coefficients after the first, relative to the spectrum's brightness,
+    which is taken from the first vector alone. The cost includes the volume of coefficients that
+    fit, so chi-square plus cost is -2 log of the marginal likelihood. `gain` stays the plain one.
+    """
+    held = np.arange(1, spread.size + 1)
+    weight = np.maximum(sums[0], floor[0] + 1e-150)
+    variance = spread[:, None] ** 2 * ((sums[-floor.size] / weight) ** 2 + 1 / weight)
+    sums = sums.copy()
+    sums[held * (held + 3) // 2] += 1 / variance
+    coefficients, gain, pivots = _cholesky_solve(sums, floor)
+    penalty = np.sum(coefficients[held] ** 2 / variance, axis=0)
+    volume = np.log(np.maximum(pivots[held] * variance, 1).prod(axis=0))
+    return Solution(coefficients, gain + penalty), penalty + volume
 
 
 def non_negative_least_squares(sums: Floats, floor: Floats) -> Solution:
@@ -50,7 +67,10 @@ def matrix_times(sums: Floats, coefficients: Floats) -> Floats:
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _cholesky_solve(packed: Floats, floor: Floats) -> tuple[Floats, Floats, Floats]:
-    """Factorise in place. The right-hand side is packed as one more row of the triangle."""
+    """Coefficients, gain and pivots, factorising in place.
+
+    The right-hand side is packed as one more row of the triangle, and is reduced with the rest.
+    """
     size, trials = floor.size, packed.shape[1]
     pivots, inverse = np.zeros((size, trials)), np.zeros((size, trials))
     for i in range(size + 1):

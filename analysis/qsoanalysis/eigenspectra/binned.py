@@ -1,0 +1,82 @@
+"""Training spectra as one table: binned, on one flux scale, and with a floor under their errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+
+from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.eigenspectra.coverage import SLOPE
+from qsoanalysis.lines.lists import LYMAN_ALPHA
+from qsoanalysis.spectra.lattice import Grid
+from qsoanalysis.spectra.spectrum import Spectrum, stack
+
+BIN = 3  # pixels: 207 km/s, about the spectrograph's resolution
+FOREST_SCATTER = 0.3  # of the flux in a pixel of the forest about its mean
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    spectra: Sequence[Spectrum]  # in the rest frame that they came with
+    grid: Grid  # a whole number of bins
+    scales: Floats  # (spectra,) that bring each to the level of `mean`
+    mean: Floats  # (bins,)
+    floor: Floats  # (bins,) variance that is added to every measurement
+    shifts: Ints  # (spectra,) pixels by which each has been moved to the blue
+    flux: Floats  # (spectra, bins) float32
+    ivar: Floats
+
+    @property
+    def wavelength(self) -> Floats:
+        return self.grid.wavelength[BIN // 2 :: BIN]
+
+    def moved_by(self, shifts: Ints) -> "Binned":
+        """The table with each spectrum this many pixels from where it came."""
+        changed = np.flatnonzero(shifts != self.shifts).tolist()
+        moved = [replace(self.spectra[i], start=self.spectra[i].start - shifts[i]) for i in changed]
+        flux, ivar = self.flux.copy(), self.ivar.copy()
+        flux[changed], ivar[changed] = _scaled(
+            *_binned(moved, self.grid), self.scales[changed], self.floor
+        )
+        return replace(self, shifts=shifts, flux=flux, ivar=ivar)
+
+    def unbinned(self, vectors: Floats, offset: float = 0.0) -> Floats:
+        """Binned vectors on every pixel of the grid, moved `offset` pixels to the blue."""
+        centres = np.arange(BIN // 2, self.grid.size, BIN)
+        pixels = np.clip(np.arange(self.grid.size) + offset, centres[0], centres[-1])
+        return CubicSpline(centres, vectors, axis=-1)(pixels)
+
+
+def bin_spectra(spectra: Sequence[Spectrum], grid: Grid, error_floor: float) -> Binned:
+    """The floor is a share of the mean flux. It keeps a few bright spectra from ruling the rest.
+
+    Spectra at different redshifts share no one window, so each is scaled to the mean of all.
+    """
+    grid = Grid(grid.start, grid.stop - grid.size % BIN)
+    flux, ivar = _binned(spectra, grid)
+    wavelength, weighted = grid.wavelength[BIN // 2 :: BIN], flux * ivar
+    mean = (wavelength / np.median(wavelength)) ** SLOPE
+    for _ in range(3):
+        precision = ivar @ (mean**2).astype(np.float32) + 1e-30
+        scales = np.maximum(weighted @ mean.astype(np.float32) / precision, precision**-0.5)
+        scaled, weights = _scaled(flux, ivar, scales, (0.1 * mean) ** 2)
+        sums = gaussian_filter1d([(scaled * weights).sum(axis=0), weights.sum(axis=0)], 1)
+        mean = np.divide(sums[0], sums[1], out=mean, where=sums[1] > 0)
+    floor = (np.where(wavelength < LYMAN_ALPHA, FOREST_SCATTER, error_floor) * mean) ** 2 / BIN
+    shifts = np.zeros(len(spectra), int)
+    return Binned(spectra, grid, scales, mean, floor, shifts, *_scaled(flux, ivar, scales, floor))
+
+
+def _binned(spectra: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
+    flux, ivar = stack(spectra, grid)
+    flux *= ivar
+    total, weight = (sum(values[:, k::BIN] for k in range(BIN)) for values in (flux, ivar))
+    return total / np.where(weight, weight, np.float32(1)), np.asarray(weight)
+
+
+def _scaled(flux: Floats, ivar: Floats, scales: Floats, floor: Floats) -> tuple[Floats, Floats]:
+    scales = scales.astype(np.float32)[:, None]
+    ivar = ivar * scales**2
+    return flux / scales, ivar / (1 + ivar * floor.astype(np.float32))

@@ -1,0 +1,125 @@
+"""A smooth linear model of many noisy spectra, found together with their redshifts.
+
+This is probabilistic PCA (Tipping & Bishop 1999) with a weight for every pixel. Unlike EMPCA it
+carries the uncertainty of each spectrum's coefficients, so faint and partly covered spectra add
+what they know without adding their noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.eigenspectra.binned import BIN, Binned
+from qsoanalysis.eigenspectra.empca import normal_equations
+from qsoanalysis.eigenspectra.settings import EigenSettings
+from qsoanalysis.eigenspectra.smoothness import solve_smoothly, stiffness_for
+from qsoanalysis.lines.power_law import within
+
+ROUNDS = 20
+ALIGNING_ROUNDS = (3, 5, 7, 9, 12, 15)
+FIRST_STIFFNESS = 1e4  # until there are vectors to measure curvature on
+# Rest-frame Å of the lines that lie closest to the systemic redshift: Mg II, [O II], [O III].
+ANCHORS = (2650.0, 2950.0), (3715.0, 3742.0), (4945.0, 5025.0)
+REDSHIFT_ERROR = 10.0  # pixels, or 700 km/s: how far a catalogue's redshifts scatter
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    sample: Binned  # aligned
+    vectors: Floats  # (k, bins)
+    coefficients: Floats  # (spectra, k)
+
+
+@dataclass(frozen=True, eq=False)
+class _Posterior:
+    mean: Floats  # (spectra, k)
+    covariance: Floats  # (spectra, k, k)
+    trust: Floats  # (spectra,) 1, or less for one that fits worse than most
+
+    @property
+    def moments(self) -> Floats:
+        return self.mean[:, :, None] * self.mean[:, None] + self.covariance
+
+    def average(self, values: Floats) -> Floats:
+        return np.average(values, axis=0, weights=self.trust)
+
+
+def find_factors(sample: Binned, size: int, settings: EigenSettings) -> Factors:
+    vectors = _first_guess(sample, size)
+    centre: Floats = np.zeros(size)
+    precision: Floats = np.eye(size)
+    for turn in range(ROUNDS):
+        posterior = _posterior(sample, vectors, centre, precision)
+        if settings.align and turn in ALIGNING_ROUNDS:
+            steps = _steps_to_align(sample, vectors, posterior, settings.anchor_weight)
+            sample = sample.moved_by(sample.shifts + steps)
+        vectors, posterior = _whitened(sample, vectors, posterior)
+        centre = posterior.average(posterior.mean)
+        precision = np.linalg.inv((1 + 1e-5) * np.eye(size) - np.outer(centre, centre))
+        stiffness = stiffness_for(vectors, settings.smoothing)
+        if turn < 2:
+            stiffness[:] = FIRST_STIFFNESS
+        vectors = _next_vectors(sample, posterior, stiffness)
+    return Factors(sample, vectors, _posterior(sample, vectors, centre, precision).mean)
+
+
+def _first_guess(sample: Binned, size: int) -> Floats:
+    """The mean, and the mean with other slopes, line strengths, line shifts and line widths."""
+    mean, x = sample.mean, np.linspace(-1, 1, sample.mean.size)
+    blurred = [gaussian_filter1d(mean, bins) for bins in (30, 3, 6)]
+    lines = [mean - blurred[0], 10 * np.gradient(blurred[1]), mean - blurred[2]]
+    continua = list(mean * np.polynomial.legendre.legvander(x, size + 2).T)
+    return np.array([*continua[:3], *lines, *continua[3:]][:size])
+
+
+def _posterior(sample: Binned, vectors: Floats, centre: Floats, precision: Floats) -> _Posterior:
+    """Each spectrum's coefficients, given that the sample's are Gaussian."""
+    weighted = sample.flux * sample.ivar
+    matrices, sums = normal_equations(weighted, sample.ivar, vectors)
+    covariance = np.linalg.inv(matrices + precision)
+    mean = np.einsum("nij,nj->ni", covariance, sums + precision @ centre)
+    chi2 = np.einsum("np,np->n", weighted, sample.flux) - 2 * np.einsum("ni,ni->n", mean, sums)
+    chi2 += np.einsum("ni,nij,nj->n", mean, matrices, mean)
+    # Weighting by 1 / chi-square minimises the sum of its logarithms, which a stray can't rule.
+    misfit = np.maximum(chi2 / np.maximum(np.count_nonzero(sample.ivar, axis=1), 1), 1e-3)
+    return _Posterior(mean, covariance, np.minimum(np.median(misfit) / misfit, 1))
+
+
+def _steps_to_align(
+    sample: Binned, vectors: Floats, posterior: _Posterior, anchor_weight: float
+) -> Ints:
+    """A Newton step in each redshift, in pixels, led by the anchor lines where there are any."""
+    coefficients, vectors = posterior.mean.astype(np.float32), vectors.astype(np.float32)
+    slope = coefficients @ (np.gradient(vectors, axis=1) / BIN)
+    pull = slope * sample.ivar
+    share = np.where(within(sample.wavelength, ANCHORS), 1, 1 / anchor_weight).astype(np.float32)
+    gradient = (pull * (sample.flux - coefficients @ vectors)) @ share
+    # A change of coefficients can mimic part of a shift.
+    overlap = pull @ vectors.T
+    mimicked = np.einsum("ni,nij,nj->n", overlap, posterior.covariance, overlap) / anchor_weight
+    curvature = np.maximum((pull * slope) @ share - mimicked, 0)
+    prior = 1 / REDSHIFT_ERROR**2
+    steps = np.clip(-(gradient + prior * sample.shifts) / (curvature + prior), -6, 6)
+    return np.rint(steps).astype(int)
+
+
+def _whitened(sample: Binned, vectors: Floats, posterior: _Posterior) -> tuple[Floats, _Posterior]:
+    """The same model with coefficients of unit moments, and its largest vector first."""
+    root = np.linalg.cholesky(posterior.average(posterior.moments))
+    scaled = root.T @ vectors
+    mixing = root @ np.linalg.eigh((scaled * sample.ivar.mean(axis=0)) @ scaled.T)[1][:, ::-1]
+    inverse = np.linalg.inv(mixing)
+    covariance = inverse @ posterior.covariance @ inverse.T
+    return mixing.T @ vectors, _Posterior(posterior.mean @ inverse.T, covariance, posterior.trust)
+
+
+def _next_vectors(sample: Binned, posterior: _Posterior, stiffness: Floats) -> Floats:
+    size, trust = len(stiffness), posterior.trust[:, None]
+    first, second = np.tril_indices(size)
+    pairs = sample.ivar.T @ (posterior.moments[:, first, second] * trust).astype(np.float32)
+    matrices = np.zeros((len(pairs), size, size))
+    matrices[:, first, second] = pairs
+    sums = (sample.flux * sample.ivar).T @ (posterior.mean * trust).astype(np.float32)
+    return solve_smoothly(matrices, sums.astype(float), stiffness)
