@@ -20,6 +20,14 @@ def pytest_configure(config):
     settings.load_profile("full" if config.getoption("--full") else "quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_published_templates(tmp_path_factory):
+    """No test sees what the developer has fetched, unless it asks for a folder itself."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("QSOVIZ_REFERENCE", str(tmp_path_factory.mktemp("reference")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def count(request):
     """`count(quick, full)` picks the size of a test: small in CI, whole in `make test-slow`."""

@@ -13,9 +13,13 @@ _HOMES = {
     "Spectrum": "spectra.spectrum",
     "Study": "study.study",
     "empca": "eigenspectra.empca",
+    "from_arrays": "spectra.convert",
+    "from_specutils": "spectra.convert",
     "minimum_cover": "clustering.cover",
     "pair_distances": "clustering.distance",
     "read_spectra": "spectra.read",
+    "to_astropy": "spectra.tables",
+    "to_specutils": "spectra.convert",
 }
 __all__ = list(_HOMES)
 

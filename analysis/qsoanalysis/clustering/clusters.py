@@ -30,8 +30,15 @@ class BinClusters:
     excess: int  # the most archetypes by which the covers could exceed minimal ones
 
     @cached_property
+    def members(self) -> dict[str, tuple[str, ...]]:
+        """Each archetype's members, itself included."""
+        names = self.memberships["member"].to_numpy(object)
+        rows = self.memberships.groupby("archetype").indices
+        return {archetype: tuple(names[rows[archetype]]) for archetype in sorted(rows)}
+
+    @property
     def archetypes(self) -> list[str]:
-        return sorted(self.memberships["archetype"].unique())
+        return list(self.members)
 
     @cached_property
     def outliers(self) -> list[str]:

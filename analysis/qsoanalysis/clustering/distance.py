@@ -74,7 +74,7 @@ class Levelled:
         pixels = _aligned_zeros((len(flux), 2, padded))
         good = np.empty((len(flux), -(-size // 64)), np.uint64)
         x, noiseless = _aligned_zeros((padded,)), _aligned_zeros((2, padded))
-        x[:size], noiseless[0, :size] = _scaled_log(wavelength), template
+        x[:size], noiseless[0, :size] = scaled_log(wavelength), template
 
         def fill(first: int) -> None:
             part = slice(first, first + TILE_ROWS)
@@ -144,7 +144,7 @@ def warp(
     common = np.count_nonzero((target[1] > 0) & (source[1] > 0))
     if common < MIN_PIXELS:
         return np.ones(wavelength.size, np.float32)
-    pair, x = np.empty((2, 2, wavelength.size), np.float32), _scaled_log(wavelength)
+    pair, x = np.empty((2, 2, wavelength.size), np.float32), scaled_log(wavelength)
     kernel.load(pair[0], *target)
     kernel.load(pair[1], *source)
     _, a, b = kernel.minimise(pair[0], pair[1], x, common - 2.0)
@@ -158,7 +158,8 @@ def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
     return spare[first : first + math.prod(shape)].reshape(shape)
 
 
-def _scaled_log(wavelength: Floats) -> Floats:
+def scaled_log(wavelength: Floats) -> Floats:
+    """The kernel's x: log wavelength, from -1 to 1."""
     log = np.log(wavelength)
     low, high = log.min(initial=np.inf), log.max(initial=-np.inf)
     return (2 * (log - low) / ((high - low) or 1) - 1).astype(np.float32)

@@ -20,7 +20,7 @@ _LIMIT = np.float32(10)  # of |t|
 _TAYLOR = tuple(np.float32(1 / math.factorial(n)) for n in range(5))
 # Not all of fastmath: its approximate reciprocal is slower than a true division. No reference
 # counts either: nothing here allocates, and threads would fight over the counts for every pair.
-_compiled = njit(
+compiled = njit(
     cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False
 )
 Sums = tuple[float, float, float, float, float, float]
@@ -33,14 +33,14 @@ def _series(t: np.float32) -> np.float32:
 
 
 @njit(inline="always")
-def _exp(t: np.float32) -> np.float32:
+def exp(t: np.float32) -> np.float32:
     value = _series(min(max(t, -_LIMIT), _LIMIT) * np.float32(1 / 16))
     for _ in range(4):
         value *= value
     return value
 
 
-@_compiled
+@compiled
 def _sums(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32) -> Sums:
     """Chi-square, minus half its gradient (a, b), and half its Hessian (aa, ab, bb)."""
     chi2 = ga = gb = haa = hab = hbb = np.float32(0)
@@ -48,7 +48,7 @@ def _sums(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32
     for pixel in range(x.size):
         f, u, g, v = first[0, pixel], first[1, pixel], second[0, pixel], second[1, pixel]
         if warped:
-            gain = _exp(a + b * x[pixel])
+            gain = exp(a + b * x[pixel])
             g, v = g * gain, v * gain * gain
         weight = _ONE / (u + v)
         pull = weight * (f - g)
@@ -71,7 +71,7 @@ def _sums(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32
     )
 
 
-@_compiled
+@compiled
 def _chi2(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32) -> float:
     """Chi-square alone, for small a and b: a third of the work of `_sums`."""
     chi2 = np.float32(0)
@@ -82,7 +82,7 @@ def _chi2(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32
     return np.float64(chi2)
 
 
-@_compiled
+@compiled
 def minimise(
     first: Floats, second: Floats, x: Floats, freedom: float
 ) -> tuple[float, float, float]:
@@ -122,7 +122,7 @@ def minimise(
     return best / freedom, a, b
 
 
-@_compiled
+@compiled
 def load(pixels: Floats, flux: Floats, ivar: Floats) -> None:
     """Fill (flux, variance) from one spectrum. Any pixels beyond its end are masked."""
     for pixel in range(pixels.shape[1]):
@@ -131,16 +131,16 @@ def load(pixels: Floats, flux: Floats, ivar: Floats) -> None:
         pixels[1, pixel] = min(1 / ivar[pixel], NO_DATA) if good else NO_DATA
 
 
-@_compiled
+@compiled
 def level(pixels: Floats, flux: Floats, ivar: Floats, template: Floats, x: Floats) -> None:
-    """Fill `pixels` with the spectra, each divided by its power law against a noiseless template."""
+    """Fill `pixels` with the spectra, each over its power law against a noiseless template."""
     for row in range(len(pixels)):
         spectrum = pixels[row]
         load(spectrum, flux[row], ivar[row])
         _, a, b = minimise(spectrum, template, x, np.float64(x.size))
         if abs(a) + abs(b) < 6:  # pure noise has no power law
             for pixel in range(x.size):
-                gain = _exp(np.float32(-a) - np.float32(b) * x[pixel])
+                gain = exp(np.float32(-a) - np.float32(b) * x[pixel])
                 spectrum[0, pixel] *= gain
                 spectrum[1, pixel] *= gain * gain if spectrum[1, pixel] < NO_DATA / 2 else _ONE
 
@@ -155,7 +155,7 @@ def _ones(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@_compiled
+@compiled
 def tile(
     distances: Floats,
     rows: Ints,

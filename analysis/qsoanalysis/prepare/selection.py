@@ -34,8 +34,8 @@ def flag_bals(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
 def select_samples(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
     """Add `sample` and `reason` to a table indexed by sorted id. An object enters only once.
 
-    Needs the columns `object`, `spectral_class`, `z`, `zwarning`, `sn`, `bal` and `excluded`,
-    which is a reason or empty.
+    Needs the columns `object`, `spectral_class`, `z`, `zwarning`, `sn`, `bal`, `bal_source` and
+    `excluded`, which is a reason or empty.
     """
     sample, reason = _by_spectrum(table, settings)
     table = table.assign(sample=sample, reason=reason)
@@ -52,11 +52,13 @@ def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.n
     trainable, testable = z.between(low, high), z.between(test_low, test_high)
     bright, least_sn = sn >= settings.training_sn, min(settings.test_sn, settings.training_sn)
     # Troughs come and go, and noise hides or mimics them: any usable epoch makes the object a BAL.
-    seen = (table["bal"] == "yes") & (sn >= least_sn) & (table["excluded"] == "")
+    sure = (sn >= least_sn) | (table["bal_source"] == "verdict")
+    seen = (table["bal"] == "yes") & sure & (table["excluded"] == "")
     bal = table["object"].isin(table["object"][seen])
     outside = f"redshift outside the test range, {test_low:g} to {test_high:g}"
     cases = [  # the first that holds decides
         (table["excluded"] != "", "", table["excluded"]),
+        ((table["bal"] == "yes") & (table["bal_source"] == "verdict"), "bal", "tagged BAL"),
         (~table["spectral_class"].isin(["QSO", ""]), "", "not classed as a quasar"),
         (z.isna(), "", "no redshift"),
         (table["zwarning"] > 0, "", "redshift warning"),

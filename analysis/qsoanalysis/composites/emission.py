@@ -1,0 +1,54 @@
+"""Whether a composite has a quasar's emission lines where its redshift puts them.
+
+Misclassified stars resemble each other, so they form clusters rather than outliers (Brodzeller &
+Dawson 2022, section 3.2.3). So do quasars that share one mistake in redshift.
+"""
+
+import math
+
+import numpy as np
+
+from qsoanalysis.composites.settings import CompositeSettings
+from qsoanalysis.spectra.lattice import Grid
+from qsoanalysis.spectra.spectrum import Spectrum
+
+# The continuum to the blue, the line, and the continuum to the red, in rest-frame Å.
+WINDOWS = {
+    "C IV": ((1440, 1480), (1515, 1570), (1685, 1725)),
+    "C III]": ((1800, 1830), (1875, 1930), (1970, 2020)),
+    "Mg II": ((2645, 2700), (2770, 2830), (2880, 2920)),
+    "Hβ": ((4700, 4780), (4825, 4900), (5060, 5120)),
+    "Hα": ((6200, 6350), (6510, 6620), (6780, 6880)),
+}
+
+
+def emission_lines(rest: Spectrum, settings: CompositeSettings) -> dict[str, bool]:
+    """For each strong line that the spectrum covers, whether it is there."""
+    present = {}
+    for name, windows in WINDOWS.items():
+        (blue, _), (line, error), (red, _) = means = [_mean(rest, *each) for each in windows]
+        if math.isnan(blue + line + red):
+            continue
+        centres = [sum(window) / 2 for window in windows]
+        share = (centres[1] - centres[0]) / (centres[2] - centres[0])
+        continuum = blue + share * (red - blue)
+        error = math.hypot(error, (1 - share) * means[0][1], share * means[2][1])
+        least = settings.min_equivalent_width * continuum / (windows[1][1] - windows[1][0])
+        # A line rises above both of its sides; a step or a steep bend rises above only one.
+        present[name] = line > max(blue, red) * 0.98 and line - continuum > max(
+            least, settings.min_line_significance * error
+        )
+    return present
+
+
+def looks_like_a_quasar(present: dict[str, bool]) -> bool:
+    return 2 * sum(present.values()) > len(present) or not present
+
+
+def _mean(rest: Spectrum, low: float, high: float) -> tuple[float, float]:
+    """The plain mean flux of a window and its error, or NaN if under half of it is covered."""
+    flux, ivar = rest.on(Grid.between(low, high))
+    good = ivar > np.median(ivar) / 10
+    if good.mean() < 0.5:
+        return math.nan, math.nan
+    return float(flux[good].mean()), math.sqrt((1 / ivar[good]).sum()) / int(good.sum())

@@ -1,0 +1,120 @@
+"""The clustering stage: the cover before verdicts, with the verdicts applied on top."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from qsoanalysis.clustering.clusters import MEMBERSHIP, BinClusters, cluster_bin, revise
+from qsoanalysis.parallel import on_threads
+from qsoanalysis.prepare.selection import bin_names, bin_of, merge_small_bins
+from qsoanalysis.study.archetypes import Cover, kept_cover
+from qsoanalysis.study.cache import digest
+
+if TYPE_CHECKING:
+    from qsoanalysis.study.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Clustering:
+    edges: tuple[float, ...]
+    bins: dict[str, BinClusters]
+    notes: tuple[str, ...]  # how the method gave way to the sample
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """A row per membership: `archetype`, `member`, `distance`, `step` and `bin`."""
+        tables = [each.memberships.assign(bin=name) for name, each in self.bins.items()]
+        return pd.concat(tables or [pd.DataFrame(columns=[*MEMBERSHIP, "bin"])], ignore_index=True)
+
+    @cached_property
+    def roles(self) -> pd.DataFrame:
+        """`bin` and `role` of each training spectrum, by id."""
+        roles = {}
+        for name, each in self.bins.items():
+            roles |= dict.fromkeys(each.ids, (name, "member"))
+            roles |= dict.fromkeys(each.archetypes, (name, "archetype"))
+            roles |= dict.fromkeys(each.outliers, (name, "outlier"))
+        return pd.DataFrame(
+            list(roles.values()), index=list(roles), columns=["bin", "role"], dtype=str
+        )
+
+    @property
+    def outliers(self) -> list[str]:
+        return [name for each in self.bins.values() for name in each.outliers]
+
+    def statistics(self) -> pd.DataFrame:
+        """The paper's tables 1 and 2."""
+        return pd.DataFrame([each.statistics() for each in self.bins.values()])
+
+
+def first_cover(analysis: "Analysis") -> Cover:
+    """The clusters of the sample before any verdict."""
+    settings, sample = analysis.settings, analysis.unvetted.sample
+
+    def compute() -> Cover:
+        edges = merge_small_bins(sample["z"][sample["sample"] == "training"], settings.selection)
+        binned = _binned(sample, edges).items()
+        source = analysis.unvetted.comparable
+        return Cover(
+            edges, tuple(cluster_bin(*each, source, settings.clustering) for each in binned)
+        )
+
+    # Part of the study's format: other inputs here would make every old study cluster afresh.
+    inputs = settings.calibration, settings.troughs, settings.selection, settings.clustering
+    name = digest(analysis.contents.fingerprint, *inputs)
+    return kept_cover(analysis.folder / "archetypes" / f"{name}.json", compute)
+
+
+def clustering(analysis: "Analysis") -> Clustering:
+    cover = analysis.first_cover
+    first = {each.name: each for each in cover.bins}
+    binned = _binned(analysis.sample, cover.edges)
+    revised = on_threads(
+        lambda name: _revised(analysis, name, binned[name], first.get(name)), list(binned)
+    )
+    bins = dict(zip(binned, revised, strict=True))
+    notes = []
+    if cover.edges != analysis.settings.selection.bin_edges:
+        least, names = analysis.settings.selection.min_bin_size, ", ".join(bin_names(cover.edges))
+        notes.append(
+            f"Redshift bins with under {least} training spectra were merged, leaving {names}."
+        )
+    for name, each in bins.items():
+        if each.excess and analysis.settings.clustering.solver == "highs":
+            notes.append(
+                f"The cover of {name} is within {each.excess} archetypes of minimal, not proven so."
+            )
+    return Clustering(cover.edges, bins, tuple(notes))
+
+
+def _binned(sample: pd.DataFrame, edges: tuple[float, ...]) -> dict[str, list[str]]:
+    z = sample["z"][sample["sample"] == "training"]
+    names = bin_of(z.to_numpy(), edges)
+    return {name: z.index[names == name].tolist() for name in bin_names(edges) if name in names}
+
+
+def _revised(
+    analysis: "Analysis", name: str, ids: list[str], first: BinClusters | None
+) -> BinClusters:
+    settings, edits = analysis.settings.clustering, analysis.effects.spectra
+    edited = {each: edits[each] for each in ids if each in edits and edits[each].changes_pixels}
+    if first is None:
+        compute = partial(cluster_bin, name, ids, analysis.comparable, settings)
+    elif not edited and tuple(ids) == first.ids:
+        return first
+    else:
+        replaced = [each for each, edit in edited.items() if edit.z is not None]
+        compute = partial(
+            revise,
+            first,
+            ids,
+            replaced=replaced,
+            remasked=edited,
+            source=analysis.comparable,
+            settings=settings,
+        )
+    covered = first and (first.threshold.value, first.archetypes)
+    inputs = analysis.pixels_key(ids), name, covered, settings, analysis.settings.selection
+    return analysis.cache.get("bin", (inputs, analysis.settings.troughs), BinClusters, compute)

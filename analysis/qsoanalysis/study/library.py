@@ -1,0 +1,126 @@
+"""The library stage: a composite for every cluster, and which of them are in the library."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from qsoanalysis.composites.composite import Composite, anchor
+from qsoanalysis.composites.emission import emission_lines, looks_like_a_quasar
+from qsoanalysis.composites.stack import stack_members
+from qsoanalysis.parallel import on_threads
+from qsoanalysis.vetting.admission import Candidate, Status, candidates
+
+if TYPE_CHECKING:
+    from qsoanalysis.study.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class Made:
+    composite: Composite
+    lines: dict[str, bool]  # whether each strong line that it covers is there
+
+
+@dataclass(frozen=True)
+class LibraryEntry:
+    candidate: Candidate
+    composite: Composite
+    lines: dict[str, bool]
+
+    @property
+    def status(self) -> Status:
+        return self.candidate.status(looks_like_a_quasar(self.lines))
+
+
+@dataclass(frozen=True)
+class Library:
+    entries: dict[str, LibraryEntry]  # by archetype; those kept out of the library too
+
+    @cached_property
+    def included(self) -> list[LibraryEntry]:
+        return [entry for entry in self.entries.values() if entry.status == "in library"]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per entry."""
+        rows = [
+            (
+                *(
+                    name,
+                    entry.candidate.kind,
+                    entry.candidate.bin,
+                    len(entry.candidate.stacked),
+                    entry.status,
+                ),
+                *(entry.candidate.accepted, entry.candidate.stale, entry.composite.anchored),
+                *(
+                    entry.composite.velocity,
+                    entry.composite.velocity_error,
+                    entry.composite.mg_ii.problem,
+                ),
+            )
+            for name, entry in self.entries.items()
+        ]
+        return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+_COLUMNS = {
+    "archetype": str,
+    "kind": str,
+    "bin": str,
+    "size": int,
+    "status": str,
+    "accepted": bool,
+    "stale": bool,
+    "anchored": bool,
+    "mg_ii_shift": float,  # km/s
+    "mg_ii_shift_err": float,
+    "mg_ii_problem": str,
+}
+
+
+def library(analysis: "Analysis") -> Library:
+    original = {name for each in analysis.first_cover.bins for name in each.archetypes}
+    wanted = candidates(list(analysis.clustering.bins.values()), analysis.effects, original)
+    inputs = {each.archetype: _inputs(analysis, each) for each in wanted}
+    made = {name: analysis.cache.find("composite", key, Made) for name, key in inputs.items()}
+    missing = sorted(
+        (each for each in wanted if made[each.archetype] is None), key=lambda each: each.bin
+    )
+    for name, group in groupby(missing, lambda each: each.bin):
+        for archetype, result in _make(analysis, list(group), f"Stacking {name}").items():
+            made[archetype] = analysis.cache.keep("composite", inputs[archetype], result)
+    return Library(
+        {each.archetype: LibraryEntry(each, **vars(made[each.archetype])) for each in wanted}
+    )
+
+
+def _members(candidate: Candidate) -> tuple[str, ...]:
+    """A cluster that has lost every member is rejected, but still needs something to show."""
+    return candidate.stacked or (candidate.archetype,)
+
+
+def _inputs(analysis: "Analysis", candidate: Candidate) -> object:
+    pixels = analysis.pixels_key((candidate.archetype, *_members(candidate)))
+    edit, settings = candidate.edit, analysis.settings
+    return pixels, edit.masks, edit.mg_ii_centre, settings.composites, settings.mg_ii
+
+
+def _make(analysis: "Analysis", group: list[Candidate], label: str) -> dict[str, Made]:
+    """Clusters of one bin share members, so each member is prepared once."""
+    ids = sorted({name for each in group for name in (each.archetype, *each.stacked)})
+    spectra = {name: analysis.stackable(name) for name in ids}
+
+    def make(candidate: Candidate) -> Made:
+        stack = stack_members(
+            spectra[candidate.archetype], [spectra[name] for name in _members(candidate)]
+        )
+        edit, settings = candidate.edit, analysis.settings
+        composite = anchor(stack, settings.mg_ii, edit.masks, edit.mg_ii_centre)
+        return Made(composite, emission_lines(stack.spectrum, settings.composites))
+
+    return dict(
+        zip((each.archetype for each in group), on_threads(make, group, label), strict=True)
+    )

@@ -1,0 +1,91 @@
+"""Who may enter a composite or train a basis. Every recipe asks here, and nowhere else."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from qsoanalysis.clustering.clusters import BinClusters
+from qsoanalysis.vetting.effects import CONFLICT, ClusterEdit, Effects
+from qsoanalysis.vetting.tags import ACCEPT, REJECT
+
+Status = Literal["in library", "held out", "rejected", "in conflict"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A cluster, or an outlier that someone vouched for: what a composite is made from."""
+
+    archetype: str
+    bin: str
+    kind: Literal["composite", "single"]
+    members: tuple[str, ...]  # the whole cluster
+    edit: ClusterEdit
+
+    @property
+    def stacked(self) -> tuple[str, ...]:
+        dropped = set(self.edit.dropped)
+        return tuple(name for name in self.members if name not in dropped)
+
+    @property
+    def stale(self) -> bool:
+        """Whether its members have changed since it was judged. The verdict still holds."""
+        return any(judged != self.members for judged in self.edit.judged_members)
+
+    @property
+    def accepted(self) -> bool:
+        return self.kind == "single" or self.edit.decision == ACCEPT
+
+    def status(self, has_emission_lines: bool) -> Status:
+        if self.edit.decision == CONFLICT:
+            return "in conflict"
+        if self.edit.decision == REJECT or not self.stacked:
+            return "rejected"
+        return "in library" if has_emission_lines or self.accepted else "held out"
+
+
+def candidates(
+    bins: Sequence[BinClusters], effects: Effects, original: Collection[str]
+) -> list[Candidate]:
+    """Every cluster and vouched-for outlier. `original` are the archetypes before any verdict."""
+    archetypes = {name for clusters in bins for name in clusters.archetypes}
+    orphaned = [edit for name, edit in effects.clusters.items() if name not in archetypes]
+    found = []
+    for clusters in bins:
+        for archetype, members in clusters.members.items():
+            inherited = ClusterEdit() if archetype in original else _inherited(members, orphaned)
+            edit = effects.clusters.get(archetype, inherited)
+            found.append(Candidate(archetype, clusters.name, "composite", members, edit))
+        for name in clusters.outliers:
+            if effects.edit(name).vouched:
+                found.append(Candidate(name, clusters.name, "single", (name,), ClusterEdit()))
+    return sorted(found, key=lambda candidate: candidate.archetype)
+
+
+def _inherited(members: tuple[str, ...], orphaned: Iterable[ClusterEdit]) -> ClusterEdit:
+    """A rejection, or a dropped member, outlives its archetype in the cluster that re-forms."""
+    for edit in orphaned:
+        judged = {name for each in edit.judged_members for name in each}
+        if 2 * len(judged.intersection(members)) > len(members):
+            decision = "" if edit.decision == ACCEPT else edit.decision
+            return ClusterEdit(decision, edit.dropped, judged_members=edit.judged_members)
+    return ClusterEdit()
+
+
+def may_train(sample: pd.DataFrame, in_library: Iterable[Candidate]) -> pd.Series:
+    """For every spectrum of the study, whether a basis may learn from it.
+
+    A clustered spectrum must be stacked in some library entry. That bars unseen outliers, and
+    spectra found only in rejected or held-out clusters, with all other epochs of their objects. Any
+    other spectrum must be a quasar with a trusted redshift and no sign of broad absorption.
+    """
+    stacked = sample.index.isin({name for entry in in_library for name in entry.stacked})
+    usable = sample["excluded"] == ""
+    barred = ((sample["sample"] == "training") & ~stacked) | (
+        usable & sample["bal"].isin(["yes", "possible"])
+    )
+    trusted = (
+        sample["spectral_class"].isin(["QSO", ""]) & (sample["z"] > 0) & (sample["zwarning"] <= 0)
+    )
+    return stacked | (usable & trusted & ~sample["object"].isin(sample["object"][barred]))
