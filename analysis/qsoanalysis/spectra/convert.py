@@ -99,8 +99,10 @@ def _angstroms(wavelength: Any) -> Floats:
 
 
 def _flux_scale(wavelength: Floats, flux: Floats, unit: Any) -> Floats | float:
-    if unit:
-        return unit.to(FLUX_UNIT, np.ones(flux.size), units.spectral_density(wavelength * units.AA))
+    """Counts and normalised fluxes stay as they are: every analysis scales a spectrum anyway."""
+    density = units.spectral_density(wavelength * units.AA)
+    if unit and unit.is_equivalent(FLUX_UNIT, density):
+        return unit.to(FLUX_UNIT, np.ones(flux.size), density)
     sizes = np.abs(flux[np.isfinite(flux) & (flux != 0)])
     return 1e17 if sizes.size and np.median(sizes) < LARGEST_CGS_FLUX else 1.0
 
@@ -112,7 +114,8 @@ def from_specutils(spectrum: Any, id: str | None = None, **facts: Any) -> Spectr
         raise InputError("A specutils spectrum needs an id: pass one, or set meta['id'].")
     if spectrum.uncertainty is None:
         raise InputError(f"{id}: it has no uncertainty.")
-    ivar = spectrum.uncertainty.represent_as(InverseVariance).quantity
+    with np.errstate(divide="ignore"):
+        ivar = spectrum.uncertainty.represent_as(InverseVariance).quantity
     if spectrum.mask is not None:
         ivar = np.where(spectrum.mask, 0, ivar)
     known = {name: spectrum.meta[name] for name in _META if name in spectrum.meta}

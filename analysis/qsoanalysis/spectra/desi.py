@@ -23,7 +23,7 @@ _REDROCK = {"z": "z", "zwarn": "zwarning", "spectype": "spectral_class"}
 
 def read_coadd(path: Path, hdus: fits.HDUList) -> Iterator[Spectrum]:
     """Every target of a coadd. Sky fibres are left out."""
-    arms = [hdu.name.removesuffix("_FLUX") for hdu in hdus if hdu.name.endswith("_FLUX")]
+    arms = _arms(hdus)
     fibers, redshifts = columns_of(hdus["FIBERMAP"].data), _redshifts(path)
     targets = fibers["targetid"].tolist()
     kinds = [class_name(kind) for kind in fibers.get("objtype", ["TGT"] * len(targets))]
@@ -38,6 +38,16 @@ def read_coadd(path: Path, hdus: fits.HDUList) -> Iterator[Spectrum]:
             yield Spectrum.of(
                 str(targets[at]), start, *pixels, file=path.name, survey="desi", **facts
             )
+
+
+def _arms(hdus: fits.HDUList) -> list[str]:
+    """A whole arm may be missing, but each has the same parts unless the file is cut short."""
+    names = [hdu.name.rpartition("_") for hdu in hdus]
+    arms = [arm for arm, _, part in names if part == "WAVELENGTH"]
+    parts = ["FLUX", "IVAR", *(part for _, _, part in names if part == "MASK")]
+    if not all(f"{arm}_{part}" in hdus for arm in arms for part in parts):
+        raise EOFError
+    return arms
 
 
 def _joined(hdus: fits.HDUList, arms: list[str], rows: list[int]) -> tuple[Floats, Floats, Floats]:

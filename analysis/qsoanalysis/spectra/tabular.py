@@ -46,10 +46,9 @@ def read_tabular(path: Path, header: Mapping[str, Any]) -> Spectrum:
     wavelength = numbers(table, axis)
     for row in table.index[~np.isfinite(wavelength)]:
         raise row_error(table, row, "the wavelength is missing")
+    power = -0.5 if noise in IVAR else 0.5 if noise in VARIANCE else 1
     with np.errstate(all="ignore"):
-        error = numbers(table, noise) ** (
-            -0.5 if noise in IVAR else 0.5 if noise in VARIANCE else 1
-        )
+        error = _with_unit(table, noise) ** power
         wavelength = 10**wavelength if axis == "loglam" else _with_unit(table, axis)
     if noise == UNNAMED and _is_an_ivar(numbers(table, flux), error):
         raise InputError(
@@ -98,17 +97,14 @@ def _stem(path: Path) -> str:
 
 
 def _with_unit(table: pd.DataFrame, column: str) -> Any:
-    """Wavelengths need a unit that is understood. A flux may have any: it is normalised later."""
+    """A wavelength's unit must be understood. A flux can do without, since it is scaled later."""
     values, text = numbers(table, column), table.attrs["units"].get(column, "")
     if re.fullmatch(r"(A|AA|Å|ang|angstroms?)?", text, re.IGNORECASE):
         return values
-    unit = units.Unit(re.sub(r"^(μm|microns)$", "um", text), parse_strict="silent")
-    if column in FLUX:
-        density = units.spectral_density(1 * units.AA)
-        return values * unit if unit.is_equivalent(units.Jy, density) else values
-    if not unit.is_equivalent(units.AA, units.spectral()):
+    unit = units.Unit(re.sub(r"^([µμ]m|microns)$", "um", text), parse_strict="silent")
+    if column in WAVELENGTH and not unit.is_equivalent(units.AA, units.spectral()):
         raise InputError(f"{table.attrs['file']}: {text!r} is not a unit of wavelength.")
-    return values * unit
+    return values if isinstance(unit, units.UnrecognizedUnit) else values * unit
 
 
 def _is_an_ivar(flux: Floats, column: Floats) -> bool:

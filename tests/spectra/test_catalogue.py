@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+from astropy.table import Table
+
+from qsoanalysis import InputError, read_spectra
+from qsoanalysis.spectra.catalogue import Catalogue, Unmatched, with_catalogues
+from qsoanalysis.spectra.spectrum import Spectrum
+from tests.fake_files import SCHLAFLY
+
+ID = "4216-55477-0310"
+KEY = {"PLATE": 4216, "MJD": 55477, "FIBERID": 310}
+FROM_FILE = {"z": 1.0, "z_source": "file", "ebv": 0.01, "ebv_source": "file", "zwarning": 4}
+FROM_FILE |= {"ra": 10.0, "dec": 60.0, "spectral_class": "STAR", "file": "mine.fits"}
+SPECTRUM = Spectrum.of(ID, 36_000, np.ones(3), np.ones(3), **FROM_FILE)
+ARCSECOND = 1 / 3600
+
+
+@pytest.fixture
+def catalogue(tmp_path):
+    def of(*rows):
+        Table(list(rows)).write(tmp_path / "cat.fits", overwrite=True)
+        return Catalogue.read(tmp_path / "cat.fits")
+
+    return of
+
+
+def facts_with(*catalogues):
+    return with_catalogues(SPECTRUM, catalogues).facts
+
+
+def test_a_catalogue_overrides_what_it_knows_and_nothing_else(catalogue):
+    facts = facts_with(catalogue({"id": ID, "z": 2.0, "bal_like": 1}))
+    assert facts == SPECTRUM.with_facts(z=2.0, z_source="catalogue").facts
+
+
+@pytest.mark.parametrize("placeholder", [-1.0, -999.0, np.nan])
+def test_placeholders_override_nothing(catalogue, placeholder):
+    columns = ["Z", "ZWARNING", "EBV", "BAL_PROB", "Z_MGII", "BI_CIV"]
+    row = KEY | dict.fromkeys(columns, placeholder) | {"M_I": 2.0, "CLASS": "STAR"}
+    row |= {"EXTINCTION": np.full(5, placeholder), "PSFMAG": np.full(5, placeholder)}
+    assert facts_with(catalogue(row)) == SPECTRUM.facts
+
+
+DR16Q = KEY | {"Z": 2.0, "Z_PCA": 2.01, "ZWARN_PCA": 0, "ZWARNING": 16, "IS_QSO_FINAL": 1}
+DR16Q |= {"Z_MGII": 2.02, "ZWARN_MGII": 0, "BAL_PROB": 0.0, "M_I": -26.0, "CLASS_PERSON": 0}
+DR16Q |= {"EXTINCTION": 0.04 * SCHLAFLY, "PSFMAG": np.array([22.0, 21, 20, 19, 18])}
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        (DR16Q, {"z": 2.01, "zwarning": 0, "z_mg_ii": 2.02, "ebv": 0.04, "mag_i": 19}),
+        (DR16Q, {"spectral_class": "QSO", "bal_probability": 0, "absolute_mag_i": -26}),
+        (DR16Q | {"Z_PCA": -1.0, "ZWARN_MGII": 2}, {"z": 2.0, "z_mg_ii": np.nan}),
+        (
+            KEY | {"Z": 2.0, "Z_PCA": 2.1, "GAL_EXT": 0.04 * SCHLAFLY, "BI_CIV": 90.0},
+            {"z": 2.0, "ebv": 0.04, "bal_probability": 1, "spectral_class": "QSO"},
+        ),
+        (KEY | {"Z": 1.0, "BI_CIV": 0.0}, {"bal_probability": np.nan}),
+        (
+            {"plate": 4216, "smjd": 55477, "fiber": 310, "z": 2.0, "AU": 0.5155, "IMAG": 18.0},
+            {"z": 2.0, "ebv": 0.1, "mag_i": 18},
+        ),
+        (
+            {"TARGET_RA": 10.0, "TARGET_DEC": 60.0, "Z": 2.0, "ZWARN": 0, "SPECTYPE": "qso"},
+            {"z": 2.0, "zwarning": 0, "spectral_class": "QSO"},
+        ),
+        (
+            {"file": "data/mine.fits", "ebv": 0.0, "dereddened": "yes"},
+            {"ebv": 0, "dereddened": True},
+        ),
+    ],
+    ids=["DR16Q", "DR16Q classes", "DR16Q unfitted", "DR14Q", "unsearched", "DR7Q", "DESI", "own"],
+)
+def test_each_dialect_is_understood(catalogue, row, expected):
+    facts = facts_with(catalogue(row))
+    assert {name: getattr(facts, name) for name in expected} == pytest.approx(expected, nan_ok=True)
+
+
+def test_troughs_are_joined_by_thing_id_and_keep_their_own_redshift(catalogue):
+    troughs = {"VMIN_CIV_450": [2997.92458, -1], "VMAX_CIV_450": [5995.84916, -1]}
+    troughs |= {"VMIN_SIV_450": [2997.92458, 0], "VMAX_SIV_450": [0.0, 0]}
+    facts = facts_with(
+        catalogue(DR16Q | {"THING_ID": 7}), catalogue({"THING_ID": 7, "Z": 3.0} | troughs)
+    )
+    assert facts.z == 2.01
+    expected = [[4 * 1549 * 0.98, 4 * 1549 * 0.99], [4 * 1398 * 0.99, 4 * 1398]]
+    np.testing.assert_allclose(facts.troughs, expected)
+
+
+@pytest.mark.parametrize(
+    ("row", "matches"),
+    [
+        ({"ra": 10 + 3.8 * ARCSECOND}, True),
+        ({"ra": 10 + 4.2 * ARCSECOND}, False),
+        ({"ra": 10.0, "id": "J0040+6000"}, True),
+        ({"ra": 10.0, "id": "4216-55999-0310"}, False),  # another epoch's own row
+        ({"ra": 10.0, "id": "4216-55999-0310", "thing_id": 7}, True),  # the object's row
+    ],
+)
+def test_a_position_matches_within_two_arcseconds(catalogue, row, matches):
+    assert facts_with(catalogue(row | {"dec": 60.0, "z": 2.0})).z == (2 if matches else 1)
+
+
+def test_unmatched_rows_are_reported(catalogue):
+    table = catalogue(KEY, KEY | {"FIBERID": 1})
+    facts_with(table)
+    assert table.unmatched() == Unmatched("cat.fits", 1, ("4216-55477-0001",))
+
+
+def test_rows_that_contradict_each_other_are_not_guessed_between(catalogue):
+    skipped = with_catalogues(SPECTRUM, [catalogue(KEY | {"z": 2.0}, KEY | {"z": 3.0})])
+    assert skipped.reason == f"rows 1 and 2 of cat.fits give {ID} different redshifts."
+    assert facts_with(catalogue(KEY | {"z": 2.0}, KEY | {"z": 2.0})).z == 2
+
+
+def test_an_impossible_redshift_is_refused_with_its_row(catalogue):
+    with pytest.raises(InputError, match=r"cat\.fits: in row 1, z is 2310"):
+        catalogue(KEY | {"z": 2310.0})
+
+
+def test_real_files_agree_with_the_catalogue_that_was_made_from_them(shared, count):
+    listed = pd.read_csv(shared / "spectra/catalog.csv").sort_values("file")[:: count(20, 1)]
+    spectra = read_spectra([shared / "spectra/sdss" / name for name in listed["file"]])
+    found = pd.DataFrame([spectrum.facts for spectrum in spectra])
+    assert list(found["spectral_class"]) == list(listed["class"])
+    for name in ["z", "zwarning", "ra", "dec", "ebv"]:
+        np.testing.assert_allclose(found[name], listed[name], atol=1e-4)
+    np.testing.assert_allclose(found["mag_i"], listed["psfmag_i"], atol=1e-3)
+
+
+def test_real_catalogues_are_understood(shared):
+    folder = shared / "spectra/formats"
+    dr14q = Catalogue.read(folder / "catalogs/DR14Q_SUBSET_TEST.fits").facts_of(0)
+    assert (dr14q["z"], dr14q["ebv"]) == pytest.approx((2.309, 0.09367 / 3.303), rel=1e-4)
+    bal = Catalogue.read(folder / "catalogs/baltestcat.fits.gz").facts_of(1)
+    assert bal["bal_probability"] == 1
+    assert bal["troughs"][0] == pytest.approx((6077.6, 6184.8), abs=0.1)
+    superset = Catalogue.read(folder / "catalogs/cat_boss_test1.fits.gz")
+    assert superset.facts_of(1)["z"] == pytest.approx(2.387)
+    assert set(superset.facts["spectral_class"]) == {"QSO", "STAR", "GALAXY"}
+    catalog = folder / "desi/QSO_cat_fuji_dark_healpix_with_main.fits.gz"
+    first, _ = read_spectra(folder / "desi/coadd-main-dark-9144.fits", catalog=catalog)
+    assert (first.z, first.facts.ra) == pytest.approx((1.93743, 217.98582))
