@@ -21,10 +21,12 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_published_templates(tmp_path_factory):
-    """No test sees what the developer has fetched, unless it asks for a folder itself."""
+def nothing_from_outside(tmp_path_factory):
+    """No test sees what the developer has fetched, and none can reach the real archive."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QSOVIZ_REFERENCE", str(tmp_path_factory.mktemp("reference")))
+        patch.setenv("QSOVIZ_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("QSOVIZ_ARCHIVE", str(tmp_path_factory.mktemp("archive") / "absent"))
         yield
 
 

@@ -21,6 +21,7 @@ class Config:
     paths: tuple[str, ...] = ()  # where the spectra came from; the study holds its own copy
     catalogs: tuple[str, ...] = ()
     manifest: str = ""
+    reference: str = ""  # the paper that `published` is from
     published: dict[str, float] = field(default_factory=dict)  # a paper's figures, to show beside
     settings: dict[str, Any] = field(default_factory=dict)
 

@@ -45,11 +45,14 @@ class Export:
 
 EXPORTS = {
     "flagged": Export("catalogues.flagged", TABLE, "A row per tagged spectrum.", filtered=True),
+    "verdicts": Export(
+        "catalogues.verdicts", TABLE, "The same, with a row for each inspector.", filtered=True
+    ),
     "spectra": Export(
         "catalogues.spectra",
         TABLE,
         "A row per spectrum: its sample, role and suggested tag.",
-        "library",
+        "suggestions",
         True,
     ),
     "clusters": Export(

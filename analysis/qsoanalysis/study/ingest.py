@@ -24,7 +24,7 @@ SAME_OBJECT = np.radians(2 / 3600)
 
 
 def ingest(folder: Path, items: Iterable[Item], before: Contents | None = None) -> Contents:
-    """Write the spectra into `folder`, beside any that are there. Those keep their ids and facts."""
+    """Write the spectra into `folder`. Any that are there already keep their ids and facts."""
     skipped, notes = set(before.skipped if before else ()), list(before.notes if before else ())
 
     def spectra() -> Iterator[Spectrum]:

@@ -91,9 +91,12 @@ class VerdictLog:
         if len(self.entries()) <= kept:
             return
         folder.mkdir(exist_ok=True)
-        with replacing(folder / f"verdicts-{now()[:10]}.sqlite") as temporary:
-            with self._connected() as source, closing(sqlite3.connect(temporary)) as target:
-                source.backup(target)
+        with (
+            replacing(folder / f"verdicts-{now()[:10]}.sqlite") as temporary,
+            self._connected() as source,
+            closing(sqlite3.connect(temporary)) as target,
+        ):
+            source.backup(target)
         for old in copies[:-BACKUPS]:
             old.unlink(missing_ok=True)
 

@@ -27,7 +27,7 @@ class Store(Mapping[str, Spectrum]):
     ) -> None:
         self.folder = folder
         self.table = table
-        """Indexed by id: the `Facts` as they were read, `object`, `checksum` and the place on disk."""
+        """By id: the `Facts` as they were read, `object`, `checksum` and the place on disk."""
         self._edits = edits or {}
         self._shards: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # `qsoviz status` must not wait for NumPy, pandas and Numba
 
 
 @dataclass(frozen=True)
-class _LastRun:
+class LastRun:
     entries: int  # how long the verdict log was
     key: str
     stages: tuple[str, ...]
@@ -54,7 +54,7 @@ class Study:
         settings: Mapping[str, Any] | None = None,
         config: Config | None = None,
     ) -> "Study":
-        """Make a study from spectra. The folder must be new or empty, and appears only when whole."""
+        """Make a study in a new or empty folder. It appears only when it is whole."""
         from qsoanalysis.study.ingest import ingest
         from qsoanalysis.study.settings import Settings
 
@@ -107,7 +107,7 @@ class Study:
         return self._unvetted().store
 
     def record(self, verdicts: Iterable[Verdict], *, settles: Sequence[Entry] = ()) -> list[Entry]:
-        """Save verdicts. Each replaces its inspector's earlier one, and any entry that it `settles`."""
+        """Save verdicts. Each replaces its inspector's earlier one, and those it `settles`."""
         verdicts, checksums, time = list(verdicts), self.spectra.table["checksum"], log.now()
         for verdict in verdicts:
             if verdict.subject not in checksums.index:
@@ -158,26 +158,26 @@ class Study:
 
     def last_run(self) -> tuple["Analysis", tuple[str, ...]]:
         """The analysis with the verdicts that the last run saw, and the stages that are ready."""
-        last = self._read_last_run()
+        last = self.read_last_run()
         analysis = self._unvetted().with_entries(self.log.entries()[: last.entries])
         return (analysis, last.stages) if last.key == _run_key(analysis) else (self.analysis(), ())
 
     def note_done(self, analysis: "Analysis", stage: str) -> None:
-        last, key = self._read_last_run(), _run_key(analysis)
+        last, key = self.read_last_run(), _run_key(analysis)
         stages = {*last.stages, stage} if last.key == key else {stage}
-        run = _LastRun(len(analysis.entries), key, tuple(sorted(stages)))
+        run = LastRun(len(analysis.entries), key, tuple(sorted(stages)))
         with suppress(OSError):
             write_whole(
                 self.folder / "results" / "run.json", msgspec.json.encode(run), durable=False
             )
 
-    def _read_last_run(self) -> _LastRun:
+    def read_last_run(self) -> LastRun:
         try:
             return msgspec.json.decode(
-                (self.folder / "results" / "run.json").read_bytes(), type=_LastRun
+                (self.folder / "results" / "run.json").read_bytes(), type=LastRun
             )
         except (OSError, msgspec.DecodeError):
-            return _LastRun(0, "", ())
+            return LastRun(0, "", ())
 
     def _unvetted(self) -> "Analysis":
         from qsoanalysis.study.analysis import Analysis

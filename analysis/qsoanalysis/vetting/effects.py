@@ -26,6 +26,10 @@ class Edit:
     vouched: bool = False  # as an outlier, it may join the library
 
     @property
+    def disputed(self) -> bool:
+        return self.excluded == CONFLICT
+
+    @property
     def changes_pixels(self) -> bool:
         return self.z is not None or bool(self.masks)
 

@@ -32,7 +32,7 @@ class System:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """One person's judgement of a spectrum, or of the cluster that `subject` is the archetype of."""
+    """One person's judgement of a spectrum, or of the cluster whose archetype is `subject`."""
 
     subject: str
     inspector: str
