@@ -56,3 +56,31 @@ def write_coadd(path, fibermap, flux=np.ones_like, masked_arm=None):
         hdus += [fits.ImageHDU(image, name=f"{arm}_{name}") for name, image in images.items()]
     fits.HDUList(hdus).writeto(path)
     return path
+
+
+def write_dr16q(path, rows, size):
+    """A DR16Q of `size` rows: these, and quasars below z = 1.5, which the paper's cuts reject."""
+    at = np.arange(size)
+    columns = {
+        "SDSS_NAME": np.full(size, b"000000.00+000000.0"),
+        "RA": at * 0.0004,
+        "DEC": np.full(size, -20.0),
+        "PLATE": 20_000 + at // 1000,
+        "MJD": np.full(size, 55_000),
+        "FIBERID": at % 1000 + 1,
+        "THING_ID": at + 1,
+        "IS_QSO_FINAL": np.ones(size, "i2"),
+        "Z": at / size * 1.5,
+        "Z_PCA": at / size * 1.5,
+        **{name: np.zeros(size, "i8") for name in ("ZWARNING", "ZWARN_PCA", "ZWARN_MGII")},
+        **{name: np.full(size, -1.0) for name in ("Z_MGII", "BAL_PROB", "BI_CIV", "SN_MEDIAN_ALL")},
+        "M_I": np.full(size, -26.0),
+        "PSFMAG": np.full((size, 5), 19, "f4"),
+        "EXTINCTION": np.full((size, 5), -9999, "f4"),
+    }
+    for place, row in enumerate(rows):
+        for name, value in row.items():
+            columns[name][place] = value
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table_hdu(columns).writeto(path)
+    return path

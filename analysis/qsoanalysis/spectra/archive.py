@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain, filterfalse
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,11 +18,15 @@ import pooch
 from qsoanalysis.errors import InputError
 from qsoanalysis.parallel import report
 from qsoanalysis.spectra import limits
+from qsoanalysis.spectra.catalogue import Catalogue
 from qsoanalysis.spectra.download import AbsentError, Downloader, DownloadError, Wanted
 from qsoanalysis.spectra.files import FITS_START, first_bytes, naming, open_fits
 from qsoanalysis.spectra.formats import Skipped
+from qsoanalysis.spectra.ids import SDSS_ID
 from qsoanalysis.spectra.limits import MEGABYTE
+from qsoanalysis.spectra.read import read_files
 from qsoanalysis.spectra.settings import DownloadSettings
+from qsoanalysis.spectra.spectrum import Spectrum
 
 Announce = Callable[[str], None]
 
@@ -58,8 +63,19 @@ class Archive:
         host = _safe(urlsplit(self.address).hostname or "")
         self.tree = self.cache / host if self.remote else Path(self.address).expanduser()
 
+    def read(
+        self, ids: Sequence[str], catalogues: Sequence[Catalogue] = ()
+    ) -> Iterator[Spectrum | Skipped]:
+        found, missing = self.spectra(ids)
+        return chain(missing, chain.from_iterable(read_files(found, catalogues)))
+
     def spectra(self, ids: Sequence[str]) -> tuple[list[Path], list[Skipped]]:
         """The files of these SDSS ids, downloaded if need be, and those that are missing."""
+        for id in filterfalse(SDSS_ID.fullmatch, ids):
+            raise InputError(
+                f"{id[:60]!r} is not an SDSS id such as 4216-55477-0310, so it can't be "
+                "downloaded; give the folder that holds the spectra as well."
+            )
         if not self.remote and not self.tree.is_dir():
             raise InputError(f"{self.address}: the archive is neither a folder nor a web address.")
         found = {id: self._at_hand(id) for id in ids}

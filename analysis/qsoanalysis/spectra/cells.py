@@ -15,7 +15,7 @@ NAME_COLUMNS = ("id", "targetid", "target_id")
 FIBER_COLUMNS = [
     (plate, mjd, fiber)
     for plate in ("plate", "plateid")
-    for mjd in ("smjd", "mjd")  # DR7Q has several dates, and SMJD is the spectrum's
+    for mjd in ("mjd", "smjd")
     for fiber in ("fiberid", "fiber_id", "fiber", "fibreid", "fibre")
 ]
 ID_KEYS = (*((name,) for name in NAME_COLUMNS), *FIBER_COLUMNS)
@@ -90,6 +90,8 @@ def id_columns(table: pd.DataFrame, known: Collection[str] | None = None) -> lis
     columns = [_names(table, column, known) for column in NAME_COLUMNS if column in table]
     key = next((key for key in FIBER_COLUMNS if set(key) <= set(table)), None)
     if key:
+        # DR7Q has several dates, of which SMJD is the spectrum's.
+        key = (key[0], "smjd", key[2]) if "smjd" in table else key
         parts = zip(*(_whole_numbers(table, column) for column in key), strict=True)
         columns.append([sdss_id(*part) if min(part) >= 0 else "" for part in parts])
     return columns

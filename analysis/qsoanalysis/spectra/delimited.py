@@ -17,7 +17,7 @@ Keys = Sequence[Sequence[str]]
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_ROWS = 200  # how far down the header is looked for
-REMARK = ("#", "```")
+REMARK = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?])")  # but #REF! is a spreadsheet's broken cell
 _UNIT = re.compile(r"[(\[](.*)[)\]]\s*$")
 
 
@@ -70,7 +70,7 @@ def parse(name: str, text: str, layout: Layout, columns: Collection[str] | None)
     numbers, cells, number = [], [], 0
     try:
         for number, row in _rows(text, layout.separator, strict=True, first=layout.first_row):
-            if row[0].startswith(REMARK) or row == layout.titles:
+            if REMARK.match(row[0]) or row == layout.titles:
                 continue
             _check_width(name, number, row, layout)
             row += [""] * (len(names) - len(row))
@@ -101,7 +101,7 @@ def _check_width(name: str, number: int, row: list[str], layout: Layout) -> None
 def _fits_below(text: str, layout: Layout) -> bool:
     """Whether words between spaces are a header, and not a title that happens to hold a key."""
     below = (row for number, row in _first_rows(text, " ") if number >= layout.first_row)
-    row = next((row for row in below if not row[0].startswith(REMARK)), layout.titles)
+    row = next((row for row in below if not REMARK.match(row[0])), layout.titles)
     return len(row) == len(layout.titles)
 
 
@@ -119,5 +119,5 @@ def _rows(
         lines = (line.replace("\t", " ").strip() for line in lines)
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     for number, row in enumerate(rows, 1):
-        if number >= first and any(map(str.strip, row)):
+        if number >= first and "".join(row).replace("-", "").strip():  # nor a rule of dashes
             yield number, row

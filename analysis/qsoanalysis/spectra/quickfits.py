@@ -6,6 +6,7 @@ ordinary is left to `fits.open`.
 """
 
 import io
+import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,6 +16,7 @@ import numpy as np
 from astropy.io import fits
 from astropy.io.fits.header import _BasicHeader  # the lazy header that fits.open itself reads first
 
+BLOCK = 2880  # bytes
 _COLUMN_CARD = re.compile(r"T(?:TYPE|FORM|SCAL|ZERO)\d[\d ]{2}=.{71}")
 _UNSIGNED = frozenset(["specobjid"])  # stored with an offset, and of no use here
 
@@ -34,10 +36,10 @@ def header_and_tables(content: bytes) -> tuple[Mapping[str, Any], np.ndarray, np
 def _next_table(stream: io.BytesIO, content: bytes) -> np.ndarray:
     text, header = _BasicHeader.fromfile(stream)
     row = _row_type(tuple(_COLUMN_CARD.findall(text)))
-    if header["XTENSION"] != "BINTABLE" or header["NAXIS1"] != row.itemsize:
+    if not text.startswith("XTENSION= 'BINTABLE'") or header["NAXIS1"] != row.itemsize:
         raise ValueError("not a plain binary table")
     table = np.frombuffer(content, row, count=header["NAXIS2"], offset=stream.tell())
-    stream.seek(header.data_size_padded, io.SEEK_CUR)
+    stream.seek(math.ceil(table.nbytes / BLOCK) * BLOCK, io.SEEK_CUR)
     return table
 
 

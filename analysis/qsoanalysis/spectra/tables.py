@@ -73,7 +73,7 @@ def read_table(
 
 
 def _missing(path: Path, keys: Keys) -> MissingColumnsError:
-    by_length = {len(key): " and ".join(key) for key in reversed(keys)}
+    by_length = {len(key): " + ".join(key) for key in reversed(keys)}  # one spelling of each
     wanted = ", or ".join(by_length[length] for length in sorted(by_length))
     return MissingColumnsError(f"{path.name}: it has no header with the columns {wanted}.")
 

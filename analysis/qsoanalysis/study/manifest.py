@@ -33,7 +33,8 @@ def _in_order(ends: tuple[float, float]) -> tuple[float, float]:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Bound = Annotated[float, Field(allow_inf_nan=True)]
-Cut = Annotated[tuple[Bound, Bound], AfterValidator(_in_order)] | float | str
+Ends = Annotated[tuple[Bound, Bound], AfterValidator(_in_order)]
+Cut = Annotated[Ends | float | str, Field(union_mode="left_to_right")]
 """A range with both ends included, or the one value that passes."""
 
 
@@ -92,7 +93,7 @@ class Manifest(Section):
     def _has_a_source(self) -> "Manifest":
         if not (self.paths or self.selects or self.simulate or self.inputs):
             raise ValueError("it needs paths, ids, id_lists, samples or simulate")
-        if "download" in self.settings:
+        if any(key.partition(".")[0] == "download" for key in self.settings):
             # Otherwise someone else's manifest could choose where files are written.
             raise ValueError("download settings are the user's own, so give them with --set")
         return self

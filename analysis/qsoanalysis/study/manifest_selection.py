@@ -77,7 +77,7 @@ def _bare_name(address: str) -> str:
 
 def _bare_ids(text: str) -> Layout | None:
     """A list with no header: an id or a file's name in each row, or plate, MJD and fibre."""
-    one_id = rf"\S*{SDSS_ID.pattern}\S*|\d{{12,}}|\d[.,]\d+[eE]\+?\d\d"
+    one_id = r"[^\s,;]*\d[-–]\d[^\s,;]*|\d{{12,}}|\d[.,]\d+[eE]\+?\d\d"
     return find_data(text, ["id"], one_id) or find_data(text, ["plate", "mjd", "fiberid"], r"\d+")
 
 
