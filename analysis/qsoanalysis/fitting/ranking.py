@@ -1,6 +1,7 @@
 """Rank an engine's minima as redrock does, and say why the best may be wrong."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,13 +10,32 @@ from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.result import Doubt, Fit, Minimum, no_minimum
 from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.lines.lists import C_III, C_IV, LYMAN_ALPHA, MG_II
-from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, position, shift
+from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, position, shift, velocity_offset
 from qsoanalysis.spectra.spectrum import Spectrum
 
 BROAD_LINES = (LYMAN_ALPHA, C_IV, C_III, MG_II, 4862.68, 6564.61)  # with Hβ and Hα
 CORE = round(2000 / PIXEL_VELOCITY)  # pixels either side of a line's centre
 REACH = round(9000 / PIXEL_VELOCITY)  # to the far end of the continuum that it is set against
+RIVAL_VELOCITY = 3000.0  # km/s; two bases can place one solution nearly this far apart
 MIN_DEPTH = 0.03  # of that continuum; a quasar with hardly any lines is not inverted
+
+
+def best_of(fits: Sequence[Fit], settings: FitSettings) -> tuple[int, Fit]:
+    """Which of several bases fits a spectrum best, and its fit, with the others' as rivals."""
+    number = int(np.nan_to_num([fit.best.score for fit in fits], nan=np.inf).argmin())
+    winner = fits[number]
+    gaps = [
+        minimum.score - winner.best.score
+        for fit in fits
+        if fit is not winner
+        for minimum in fit.minima
+        if not minimum.doubts and abs(velocity_offset(minimum.z, winner.z)) > RIVAL_VELOCITY
+    ]
+    if not gaps:
+        return number, winner
+    delta = min([*gaps, winner.delta_chi2] if winner.delta_chi2 else gaps)
+    close = Doubt.SMALL_DELTA_CHI2.value if delta < settings.min_delta_chi2 else 0
+    return number, replace(winner, delta_chi2=delta, doubts=winner.doubts | close)
 
 
 class Ranker:

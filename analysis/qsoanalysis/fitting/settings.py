@@ -38,5 +38,7 @@ class FitSettings(Section):
     """Good pixels that such a region needs (B&D 4.2)."""
     variant_spectra: int = Field(2000, ge=1)
     """At most this many standard spectra are fitted again for Table 3 and the choice of size."""
+    folds: int = Field(5, ge=2, le=20)
+    """Folds of objects, where a basis is tested on spectra that it would otherwise learn from."""
     comparisons: tuple[str, ...] = ()
-    """Paths of redrock template files to compare with, besides the published ones."""
+    """More redrock template files to compare with: full paths, or from the study's folder."""

@@ -1,6 +1,7 @@
 """Settings of calibration and sample selection. "B&D" is Brodzeller & Dawson (2022)."""
 
 from itertools import pairwise
+from typing import Literal
 
 from pydantic import Field, field_validator
 
@@ -8,10 +9,16 @@ from qsoanalysis.section import Range, Section
 
 
 class AbsorptionSettings(Section):
+    method: Literal["robust", "paper"] = "robust"
+    """`robust` masks whole lines and their systems; `paper` masks single pixels (B&D 2.2)."""
     smoothing: float = Field(8.0, gt=0, le=100)
     """Dispersion of the Gaussian that estimates the unabsorbed spectrum, in pixels (B&D 2.2)."""
     threshold: float = Field(3.0, gt=0)
-    """A pixel this many standard deviations below the estimate is masked (B&D 2.2)."""
+    """The paper's filter masks a pixel this many standard deviations below it (B&D 2.2)."""
+    line_significance: float = Field(4.5, ge=2)
+    """Standard deviations that a line needs in the robust filter."""
+    min_depth: float = Field(0.07, ge=0, lt=1)
+    """The robust filter leaves pixels that lack less than this share of the flux."""
     in_forest: bool = False
     """Whether to filter the forest too, which biases its mean flux upwards."""
 

@@ -61,11 +61,34 @@ EXPORTS = {
     "library": Export(
         "library_file.write_library", FITS, "The composites, with their errors.", "library", True
     ),
+    "basis": Export("basis_exports.write_basis", FITS, "A redrock template file.", "basis"),
+    "archetypes": Export(
+        "basis_exports.write_archetypes", FITS, "A redrock archetype file.", "basis"
+    ),
+    "templates": Export(
+        "basis_exports.write_templates",
+        FOLDER,
+        "Every basis with its archetypes, as a folder for redrock.",
+        "basis",
+    ),
+    "fits": Export("basis_exports.fits_table", TABLE, "A row per test spectrum and basis.", "fits"),
     "prospect": Export(
         "prospect.prospect_table",
         (".csv",),
         "Verdicts as DESI's visual-inspection CSV.",
         filtered=True,
+    ),
+    "release": Export(
+        "release.write_release",
+        FOLDER,
+        "Results, verdicts, settings and methods, from which the study can be made again.",
+        "basis",
+    ),
+    "diversity": Export(
+        "diversity_export.write_diversity",
+        FOLDER,
+        "Eigenspectra by redshift and luminosity, their coefficients and the tables.",
+        "diversity",
     ),
 }
 

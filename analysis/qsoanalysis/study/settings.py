@@ -9,12 +9,14 @@ from pydantic import ValidationError
 
 from qsoanalysis.clustering.settings import ClusterSettings
 from qsoanalysis.composites.settings import CompositeSettings
+from qsoanalysis.diversity.settings import DiversitySettings
 from qsoanalysis.eigenspectra.settings import EigenSettings
 from qsoanalysis.errors import InputError
 from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.lines.settings import CIVSettings, MgIISettings, TroughSettings
 from qsoanalysis.prepare.settings import CalibrationSettings, SelectionSettings
 from qsoanalysis.section import Section
+from qsoanalysis.study.recipes import RECIPES
 
 
 class Settings(Section):
@@ -27,13 +29,14 @@ class Settings(Section):
     mg_ii: MgIISettings = MgIISettings()
     eigenspectra: EigenSettings = EigenSettings()
     fitting: FitSettings = FitSettings()
+    diversity: DiversitySettings = DiversitySettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """New settings. Keys are dotted names, or the names of nested tables."""
         known = dict(flattened(self.model_dump()))
-        for key, value in flattened(changes):
+        for key, value in _with_recipe(dict(flattened(changes))).items():
             if key not in known:
-                close = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
+                close = difflib.get_close_matches(key, [*known, "recipe"], n=1, cutoff=0.5)
                 hint = f"; did you mean {close[0]}?" if close else "."
                 raise InputError(f"There is no setting {key}{hint}")
             known[key] = value
@@ -53,6 +56,15 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
+
+
+def _with_recipe(changes: dict[str, Any]) -> dict[str, Any]:
+    if "recipe" not in changes:
+        return changes
+    name = str(changes.pop("recipe"))
+    if name not in RECIPES:
+        raise InputError(f"There is no recipe {name!r}; choose from {', '.join(RECIPES)}.")
+    return RECIPES[name] | changes
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

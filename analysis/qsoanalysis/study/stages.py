@@ -12,7 +12,10 @@ STAGES = {
     "samples": "samples.sample",
     "clusters": "clusters.clustering",
     "library": "library.library",
+    "basis": "basis.bases",
     "widths": "samples.c_iv_widths",
+    "fits": "fits.fits",
+    "diversity": "diversity.diversity",
 }
 
 

@@ -1,0 +1,178 @@
+"""The basis stage: what a basis learns from, and the eigenspectra of each redshift range."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from qsoanalysis.arrays import Interval
+from qsoanalysis.composites.composite import anchor
+from qsoanalysis.composites.stack import Stack
+from qsoanalysis.draws import draw
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.eigenspectra.training import (
+    CONTROL_SPECTRA,
+    Eigenspectra,
+    train_basis,
+    train_control,
+)
+from qsoanalysis.errors import InputError
+from qsoanalysis.parallel import on_threads
+from qsoanalysis.spectra.spectrum import Spectrum
+from qsoanalysis.study.library import LibraryEntry
+from qsoanalysis.study.settings import Settings
+
+if TYPE_CHECKING:
+    from qsoanalysis.study.analysis import Analysis
+
+REACH = 1.4  # a spectrum within this factor in 1 + z of a range shares over half its wavelengths
+
+
+@dataclass(frozen=True)
+class Span:
+    """The redshifts of one set of eigenspectra."""
+
+    subtype: str  # empty, or DESI's "LOZ" and "HIZ" where there are two
+    z_range: Interval
+
+
+@dataclass(frozen=True, eq=False)
+class Bases:
+    sets: tuple[Eigenspectra, ...]  # one; two with `eigenspectra.split`; none from too few spectra
+    notes: tuple[str, ...]
+
+    def at(self, z: float) -> Eigenspectra | None:
+        """The set whose range holds this redshift furthest from its ends, or else is nearest."""
+        return max(self.sets, key=lambda each: _depth(z, each.basis.z_range), default=None)
+
+    def required(self) -> tuple[Eigenspectra, ...]:
+        if not self.sets:
+            raise InputError(f"The study has no basis. {self.notes[0]}")
+        return self.sets
+
+
+def bases(analysis: "Analysis") -> Bases:
+    sets, notes = [], []
+    for span in spans(analysis.settings):
+        label = f"{span.subtype}: " if span.subtype else ""
+        try:
+            sets.append(train(analysis, span))
+            notes += [label + note for note in sets[-1].notes]
+        except InputError as error:
+            notes.append(f"{label}{error}")
+    return Bases(tuple(sets), tuple(notes))
+
+
+def spans(settings: Settings) -> list[Span]:
+    (low, high), eigen = settings.selection.test_redshifts, settings.eigenspectra
+    split, overlap = eigen.split, eigen.split_overlap
+    ends = max(low - eigen.z_margin, 0.0), high + eigen.z_margin
+    if not low < split < high:
+        return [Span("", ends)]
+    return [
+        Span("LOZ", (ends[0], min(split + overlap, ends[1]))),
+        Span("HIZ", (max(split - overlap, ends[0]), ends[1])),
+    ]
+
+
+def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) -> Eigenspectra:
+    """The eigenspectra of a range, from all that may train them but the objects `without`."""
+    settings, sample = analysis.settings, analysis.sample
+    allowed = _may_train_for(analysis, span) & ~sample["object"].isin(without)
+    entries = library_entries(analysis, allowed)
+    singles, notes = _singles(analysis, entries, allowed)
+
+    def compute() -> Eigenspectra:
+        spectra = [*composites, *on_threads(partial(_single, analysis), singles)]
+        found = train_basis(spectra, span.z_range, settings.eigenspectra, settings.mg_ii)
+        return replace(
+            found,
+            full=replace(found.full, subtype=span.subtype),
+            basis=replace(found.basis, subtype=span.subtype),
+            notes=(*notes, *found.notes),
+        )
+
+    composites = [spectrum_of(analysis, entry) for entry in entries]
+    library = [(each.id, each.start, each.z, each.flux, each.ivar) for each in composites]
+    recipe = settings.eigenspectra, settings.composites, settings.mg_ii
+    inputs = library, analysis.pixels_key(singles), span, recipe, notes
+    return analysis.cache.get("basis", inputs, Eigenspectra, compute)
+
+
+def control(analysis: "Analysis", span: Span) -> Basis:
+    """A stand-in for B12 from single spectra that are stacked in composites, so never tested."""
+    stacked = {name for each in _composites(analysis) for name in each.candidate.stacked}
+    allowed = _may_train_for(analysis, span)
+    ids = draw(stacked.intersection(allowed.index[allowed]), CONTROL_SPECTRA, "control")
+    settings = analysis.settings
+
+    def compute() -> Basis:
+        singles = list(on_threads(analysis.stackable, ids))
+        return train_control(singles, span.z_range, settings.eigenspectra)
+
+    inputs = analysis.pixels_key(ids), span, settings.eigenspectra, settings.composites
+    return analysis.cache.get("control", inputs, Basis, compute)
+
+
+def library_entries(analysis: "Analysis", allowed: pd.Series) -> list[LibraryEntry]:
+    """The library's entries that stack any of the allowed spectra."""
+    names = set(allowed.index[allowed])
+    return [
+        each for each in analysis.library.included if names.intersection(each.candidate.stacked)
+    ]
+
+
+def spectrum_of(analysis: "Analysis", entry: LibraryEntry) -> Spectrum:
+    """The entry's composite, with the redshift of its archetype."""
+    z = analysis.sample["z"].at[entry.candidate.archetype]
+    return entry.composite.spectrum.with_facts(z=float(z))
+
+
+def _may_train_for(analysis: "Analysis", span: Span) -> pd.Series:
+    low, high = span.z_range
+    near = (1 + analysis.sample["z"]).between((1 + low) / REACH, (1 + high) * REACH)
+    return analysis.may_train & near
+
+
+def _composites(analysis: "Analysis") -> list[LibraryEntry]:
+    return [each for each in analysis.library.included if each.candidate.kind == "composite"]
+
+
+def _singles(
+    analysis: "Analysis", entries: Sequence[LibraryEntry], allowed: pd.Series
+) -> tuple[list[str], tuple[str, ...]]:
+    """The single spectra that join the library's entries, and a sentence that says so."""
+    settings, sample = analysis.settings.eigenspectra, analysis.sample
+    needed = settings.column_rule * settings.n_eigenspectra
+    # A cluster's mask or Mg II centre is not in its members' own pixels, so they stay out.
+    spoken_for = {
+        name
+        for each in (entry.candidate for entry in entries)
+        if each.kind == "single" or each.edit.masks or each.edit.mg_ii_centre is not None
+        for name in each.stacked
+    }
+    allowed = allowed & ~sample.index.isin(spoken_for)
+    if settings.method == "smooth":
+        allowed &= sample["sn"] >= settings.singles_sn
+        reason = f"The basis learns from the library's {len(entries)} entries and"
+    else:
+        allowed &= (sample["sample"] == "training") & (len(entries) < needed)
+        reason = f"The library has {len(entries)} entries, under {needed}, so it is topped up with"
+    singles = draw(sample.index[allowed], settings.max_singles, "basis")
+    return singles, (f"{reason} {len(singles)} single spectra.",) if singles else ()
+
+
+def _single(analysis: "Analysis", name: str) -> Spectrum:
+    """The smooth method finds each spectrum's rest frame itself; EMPCA needs Mg II's."""
+    spectrum = analysis.stackable(name)
+    if analysis.settings.eigenspectra.method == "smooth":
+        return spectrum
+    alone = Stack(spectrum, (spectrum.ivar > 0).astype(np.int32))
+    return anchor(alone, analysis.settings.mg_ii).spectrum
+
+
+def _depth(z: float, z_range: Interval) -> float:
+    return min(z - z_range[0], z_range[1] - z)

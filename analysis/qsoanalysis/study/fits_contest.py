@@ -1,0 +1,159 @@
+"""What a basis is tested on and against: prepared spectra, rival bases, and Mg II redshifts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.eigenspectra.redrock_files import read_template
+from qsoanalysis.eigenspectra.training import CONTROL, STUDY
+from qsoanalysis.errors import InputError
+from qsoanalysis.fitting.comparison import (
+    fit_with_regions,
+    only_on,
+    shared_pixels,
+    spans_redshifts,
+)
+from qsoanalysis.fitting.statistics import CATALOGUE
+from qsoanalysis.lines.mg_ii import fit_mg_ii
+from qsoanalysis.parallel import batches, report
+from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, calibrate
+from qsoanalysis.prepare.measure import with_troughs
+from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
+from qsoanalysis.spectra.spectrum import Mask, Spectrum
+from qsoanalysis.study.basis import Span, control
+from qsoanalysis.study.reference import PUBLISHED_BASES, published_bases
+
+if TYPE_CHECKING:
+    from qsoanalysis.study.analysis import Analysis
+
+CHUNK = 1024  # spectra held in memory at once
+NO_PUBLISHED = (
+    "No published basis was found, so the comparison is with a control made the way B12 was, from "
+    "this study's own spectra. `qsoviz fetch` adds B12, Brodzeller & Dawson's basis and DESI's."
+)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """A row of B&D's table 3."""
+
+    name: str = "No corrections"
+    polynomial: int = 0  # terms added to each basis
+    dust: bool = False
+    absorption: bool = False
+
+
+PLAIN = Corrections()
+VARIANTS = (
+    Corrections("Polynomial terms", polynomial=3),
+    Corrections("Extinction corrected", dust=True),
+    Corrections("NALs filtered", absorption=True),
+    Corrections("Extinction corrected and NALs filtered", dust=True, absorption=True),
+)
+
+
+def prepared(analysis: "Analysis", name: str, corrections: Corrections = PLAIN) -> Spectrum:
+    """A spectrum as the tests fit it: no weight on the forest, poor pixels or a BAL's troughs."""
+    spectrum, settings = analysis.spectra[name], analysis.settings
+    if name in analysis.stage(_bals):
+        spectrum = with_troughs(spectrum, settings.calibration, settings.troughs)
+    spectrum = calibrate(
+        spectrum, settings.calibration, dust=corrections.dust, absorption=corrections.absorption
+    )
+    return spectrum.hiding(NOT_THE_QUASAR | Mask.TROUGH)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The bases that the study's meets over one range of redshifts, and the pixels they share."""
+
+    analysis: "Analysis"
+    span: Span
+    rivals: tuple[Basis, ...]
+    pixels: Grid
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, analysis: "Analysis", own: Basis) -> "Contest":
+        span = Span(own.subtype, own.z_range)
+        rivals, notes = _rivals(analysis, span)
+        return cls(analysis, span, tuple(rivals), shared_pixels([own, *rivals]), tuple(notes))
+
+    def fit(
+        self, ids: Sequence[str], basis: Basis, corrections: Corrections = PLAIN
+    ) -> pd.DataFrame:
+        """The fits of the study's spectra, from the cache if nothing has changed."""
+        analysis, settings = self.analysis, self.analysis.settings
+        basis = basis.with_polynomial(corrections.polynomial)
+
+        def compute() -> pd.DataFrame:
+            tables, chunks = [], batches(ids, CHUNK) or [[]]
+            for done, chunk in enumerate(chunks):
+                report(f"Fitting with {basis.name}", done, len(chunks))
+                spectra = [prepared(analysis, name, corrections) for name in chunk]
+                tables.append(self.fit_all(spectra, basis))
+            report(f"Fitting with {basis.name}", len(chunks), len(chunks))
+            return pd.concat(tables, ignore_index=True)
+
+        bals = sorted(analysis.stage(_bals).intersection(ids))
+        spectra = analysis.pixels_key(ids), bals, settings.troughs, corrections, self.pixels
+        return analysis.cache.get("fits", (spectra, basis, settings.fitting), pd.DataFrame, compute)
+
+    def fit_all(self, spectra: Sequence[Spectrum], basis: Basis) -> pd.DataFrame:
+        spectra = [only_on(spectrum, self.pixels) for spectrum in spectra]
+        return fit_with_regions(spectra, basis, self.analysis.settings.fitting)
+
+
+def known_of(analysis: "Analysis", ids: Sequence[str]) -> pd.DataFrame:
+    """Columns `id`, `sn`, `z_catalog`, `z_mg_ii` and `mg_ii_source` ("catalogue" or "measured")."""
+    rows, settings = analysis.sample.loc[list(ids)], analysis.settings
+    # A catalogue's Mg II redshift was sought near its own redshift, so it falls with that one.
+    listed = rows["z_mg_ii"].where(rows["z_source"] != "verdict")
+    missing = rows.index[listed.isna()].tolist()
+    inputs = analysis.pixels_key(missing), settings.mg_ii
+    measured = analysis.cache.get(
+        "mg-ii", inputs, list[float], lambda: [_mg_ii_redshift(analysis, name) for name in missing]
+    )
+    z = listed.fillna(pd.Series(measured, missing, float))
+    source = listed.notna().map({True: "catalogue", False: "measured"}).where(z.notna(), "")
+    table = {"sn": rows["sn"], "z_catalog": rows["z"], "z_mg_ii": z, "mg_ii_source": source}
+    return pd.DataFrame(table).rename_axis("id").reset_index()
+
+
+def _mg_ii_redshift(analysis: "Analysis", name: str) -> float:
+    rest = analysis.comparable(name)
+    line = fit_mg_ii(rest, analysis.settings.mg_ii)
+    # The rest frame is a whole number of pixels from the observed one, not the redshift itself.
+    stretch = analysis.spectra[name].wavelength[0] / rest.wavelength[0]
+    return math.nan if line.problem else float(stretch * (1 + line.velocity / SPEED_OF_LIGHT) - 1)
+
+
+def _bals(analysis: "Analysis") -> frozenset[str]:
+    return frozenset(analysis.ids_in("bal"))
+
+
+def _rivals(analysis: "Analysis", span: Span) -> tuple[list[Basis], list[str]]:
+    rivals = [basis for basis in published_bases() if spans_redshifts(basis, span.z_range)]
+    rivals = list({basis.name: basis for basis in rivals}.values())
+    taken = {STUDY, CONTROL, CATALOGUE, *(label for label, _ in PUBLISHED_BASES)}
+    notes = []
+    for path in analysis.settings.fitting.comparisons:
+        basis = read_template(analysis.folder / path)
+        if basis.name in taken:
+            basis = replace(basis, name=f"{basis.name} ({len(taken)})")
+        taken.add(basis.name)
+        if spans_redshifts(basis, span.z_range):
+            rivals.append(basis)
+        else:
+            low, high = span.z_range
+            notes.append(f"{basis.name} is not compared: it doesn't span {low:.2f}<z<{high:.2f}.")
+    if not rivals:
+        try:
+            rivals, notes = [control(analysis, span)], [*notes, NO_PUBLISHED]
+        except InputError:
+            notes.append("There is no basis to compare with; `qsoviz fetch` adds published ones.")
+    return [basis.over(span.z_range) for basis in rivals], notes
