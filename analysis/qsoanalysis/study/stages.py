@@ -14,6 +14,7 @@ STAGES = {
     "library": "library.library",
     "basis": "basis.bases",
     "widths": "samples.c_iv_widths",
+    "suggestions": "explanations.suggestions",
     "fits": "fits.fits",
     "diversity": "diversity.diversity",
 }

@@ -1,0 +1,72 @@
+"""What a spectrum is, and at what redshift, from its lines alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qsoanalysis.fitting.builtin import Model
+from qsoanalysis.fitting.builtin_search import SAME_REDSHIFT, Candidate, Flattened, Scan, scan
+from qsoanalysis.fitting.result import Doubt
+from qsoanalysis.spectra.lattice import velocity_offset
+from qsoanalysis.spectra.spectrum import Spectrum
+
+CANDIDATES = 5
+STATED_ERROR = 3000.0  # km/s by which a right redshift may miss the fit
+MIN_BROAD = 0.1  # of a typical quasar's broad lines; with less, an object is a galaxy
+MIN_GAIN = 35.0  # noise alone seldom gains this much at any redshift
+MIN_LEAD = 15.0  # over another redshift, in chi-square scaled to the best fit's
+
+
+@dataclass(frozen=True, eq=False)
+class Identity:
+    flat: Flattened
+    candidates: tuple[Candidate, ...]  # best first, each at a different redshift
+    stated: Candidate | None  # the best quasar near the spectrum's own redshift
+
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[0]
+
+    def lead_over(self, other: Candidate | None) -> float:
+        """How much better the best fits than another, or than no lines, allowing for its misfit."""
+        misfit = (self.flat.chi2 - self.best.gain) / np.count_nonzero(self.flat.weight)
+        return (self.best.gain - max(other.gain if other else 0, 0)) / max(misfit, 1)
+
+    @property
+    def doubts(self) -> int:
+        """The ZWARN bits of the best redshift."""
+        sure = self.lead_over(None) > MIN_GAIN and self.lead_over(self.candidates[1]) > MIN_LEAD
+        return 0 if sure else Doubt.SMALL_DELTA_CHI2.value
+
+
+def identify(spectrum: Spectrum, models: Sequence[Model]) -> Identity | None:
+    """Fit every pixel with weight. None if there are too few between 3,500 and 10,500 Å."""
+    flat = Flattened.of(spectrum)
+    if flat is None:
+        return None
+    scans = [scan(flat, model) for model in models]
+    quasars, galaxies = (
+        next(each for each in scans if each.model.spectral_class == name)
+        for name in ("QSO", "GALAXY")
+    )
+    kept: list[Candidate] = []
+    peaks = [peak for each in scans for peak in each.peaks(CANDIDATES)]
+    for peak in sorted(peaks, key=lambda peak: -peak.gain):
+        if len(kept) < CANDIDATES and all(_apart(peak, other) for other in kept):
+            kept.append(_classed(peak, galaxies))
+    stated = quasars.near(spectrum.z, STATED_ERROR) if spectrum.z > -1 else None
+    return Identity(flat, tuple(kept), stated)
+
+
+def _apart(first: Candidate, second: Candidate) -> bool:
+    return bool(abs(velocity_offset(first.z, second.z)) > SAME_REDSHIFT)
+
+
+def _classed(candidate: Candidate, galaxies: Scan) -> Candidate:
+    """Both models have narrow lines and old stars, so it is broad lines that make a quasar."""
+    galaxy = galaxies.near(candidate.z, 600)
+    if candidate.spectral_class == "STAR" or galaxy is None:
+        return candidate
+    broad = max(candidate.broad, galaxy.broad)
+    return replace(candidate, spectral_class="QSO" if broad > MIN_BROAD else "GALAXY")
