@@ -1,9 +1,11 @@
 """A stand-in for the SDSS archive on the loopback interface, which fails as it is told to."""
 
+import os
 import threading
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 PAGE = b"<!DOCTYPE html><html>Down for maintenance</html>"
 
@@ -50,7 +52,8 @@ def serving(root):
     A fault is an HTTP status, or "drop" or "stall" half way, or an answer of 200 with a web "page",
     a "short" file, or the whole file as from a server with "no ranges".
     """
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    direct = patch.dict(os.environ, no_proxy="127.0.0.1")
+    with direct, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.root, server.requests, server.faults = root, [], defaultdict(list)
         server.stalled, server.released = threading.Event(), threading.Event()
         server.handle_error = lambda *_: None  # clients hang up on purpose

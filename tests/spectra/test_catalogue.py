@@ -78,6 +78,12 @@ def test_each_dialect_is_understood(catalogue, row, expected):
     assert {name: getattr(facts, name) for name in expected} == pytest.approx(expected, nan_ok=True)
 
 
+def test_a_z_band_magnitude_is_never_taken_for_a_redshift(catalogue):
+    assert facts_with(catalogue(KEY | {"z": 18.5, "redshift": 2.0})).z == 2
+    with pytest.raises(InputError, match=r"z is 18\.5"):
+        catalogue(KEY | {"z": 18.5})
+
+
 def test_troughs_are_joined_by_thing_id_and_keep_their_own_redshift(catalogue):
     troughs = {"VMIN_CIV_450": [2997.92458, -1], "VMAX_CIV_450": [5995.84916, -1]}
     troughs |= {"VMIN_SIV_450": [2997.92458, 0], "VMAX_SIV_450": [0.0, 0]}

@@ -110,7 +110,8 @@ def test_a_whole_file_that_was_never_renamed_is_taken_as_it_is(server, tree, tmp
     assert archive.file(f"archive:{LARGE}").read_bytes() == (tree / LARGE).read_bytes()
 
 
-def test_an_archive_that_never_answers_stops_the_download(tmp_path):
+def test_an_archive_that_never_answers_stops_the_download(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         archive = archive_at(f"http://127.0.0.1:{deaf.getsockname()[1]}", tmp_path)

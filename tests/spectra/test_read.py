@@ -13,7 +13,13 @@ def folder(tmp_path):
     write_spec(tmp_path / "a/spec-4216-55477-0003.fits", EXTINCTION=None)
     (tmp_path / "spec-4216-55477-0002.fits").touch()
     (tmp_path / "catalog.csv").write_text("id,z\n4216-55477-0003,2.5\n4216-55477-0009,1\n")
-    for name in ["README.txt", "truth.csv", ".DS_Store", "study/study.toml", "study/spectra/0"]:
+    for name in [
+        "README.txt",
+        "truth.csv",
+        ".DS_Store",
+        "study/verdicts.sqlite",
+        "study/spectra/0",
+    ]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("id,kind\n4216-55477-0001,star\n")
     return tmp_path
@@ -28,6 +34,12 @@ def test_a_folder_streams_by_file_name_and_passes_over_what_is_no_spectrum(
     assert [(s.id[-1], s.z) for s in (first, third)] == [("1", 2), ("3", 2.5)]
     assert empty == Skipped("spec-4216-55477-0002.fits", "the file is empty.")
     assert unmatched == Unmatched("catalog.csv", 1, ("4216-55477-0009",))
+
+
+def test_linked_folders_are_followed_once(folder):
+    (folder / "a/link").symlink_to(folder / "b")
+    (folder / "b/loop").symlink_to(folder / "a")
+    assert [spectrum.id[-1] for spectrum in read_spectra(folder / "a")] == ["1", "3"]
 
 
 def test_a_bad_file_among_others_is_a_warning(folder):

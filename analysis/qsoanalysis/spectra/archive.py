@@ -139,7 +139,9 @@ class Archive:
                 cost = _size_and_time(total - done) if total else "the server gives no size"
                 self.announce(f"Downloading {url} into {self.cache}: {cost}.")
                 stated = True
-            report(f"Downloading {target.name} (MB)", done // MEGABYTE, total // MEGABYTE)
+            report(
+                f"Downloading {target.name} (MB)", done // MEGABYTE, max(done, total) // MEGABYTE
+            )
 
         check = partial(_check, least_hdus=2 if ".fit" in target.name.lower() else 0)
         try:

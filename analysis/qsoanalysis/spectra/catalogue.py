@@ -1,7 +1,8 @@
 """Match spectra to the rows of catalogues, whose values win over those in the files."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -75,9 +76,9 @@ class Catalogue:
         for name in (spectrum.id, spectrum.facts.file, id_within(spectrum.id)):
             for index in self._indexes:
                 if name and name in index:
-                    return _positions(index, name)
+                    return index[name]
         if thing > 0 and thing in self._thing_index:
-            return _positions(self._thing_index, thing)
+            return self._thing_index[thing]
         if np.isnan(spectrum.facts.ra):
             return []
         rows, tree = self._sky
@@ -97,12 +98,12 @@ class Catalogue:
         return Unmatched(self.name, rows.size, examples) if rows.size else None
 
     @cached_property
-    def _indexes(self) -> list[pd.Index]:
-        return [pd.Index(names, dtype=object) for names in self.names]
+    def _indexes(self) -> list[dict[Hashable, list[int]]]:
+        return [_rows_by(names) for names in self.names]
 
     @cached_property
-    def _thing_index(self) -> pd.Index:
-        return pd.Index(self.things)
+    def _thing_index(self) -> dict[Hashable, list[int]]:
+        return _rows_by(np.nan_to_num(self.things).tolist())
 
     @cached_property
     def _sky(self) -> tuple[np.ndarray, KDTree]:
@@ -115,9 +116,11 @@ class Catalogue:
         return rows, KDTree(points, balanced_tree=False)
 
 
-def _positions(index: pd.Index, key: object) -> Sequence[int]:
-    found = index.get_loc(key)
-    return [found] if isinstance(found, int) else np.arange(len(index))[found].tolist()
+def _rows_by(keys: Sequence[Hashable]) -> dict[Hashable, list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return rows
 
 
 def _unit_vectors(ra: Floats | float, dec: Floats | float) -> Floats:
@@ -133,7 +136,7 @@ def with_catalogues(spectrum: Spectrum, catalogues: Sequence[Catalogue]) -> Spec
         rows = catalogue.rows_for(spectrum, thing)
         catalogue.used[rows] = True
         z = catalogue.facts["z"][rows]
-        if len(rows) > 1 and (np.abs(velocity_offset(z, z[:, None])) > SAME_REDSHIFT).any():
+        if len(rows) > 1 and velocity_offset(np.fmax.reduce(z), np.fmin.reduce(z)) > SAME_REDSHIFT:
             labels = " and ".join(str(catalogue.labels[row]) for row in rows[:4])
             reason = f"rows {labels} of {catalogue.name} give {spectrum.id} different redshifts."
             return Skipped(spectrum.facts.file, reason)

@@ -11,12 +11,14 @@ from itertools import islice
 import pandas as pd
 
 from qsoanalysis.errors import InputError
+from qsoanalysis.spectra.limits import TEXT_COLUMNS, check_count
 
 Keys = Sequence[Sequence[str]]
 """Sets of column names, any one of which marks a row as the header."""
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_ROWS = 200  # how far down the header is looked for
+TITLE = 200  # characters of a column's title that count
 REMARK = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?])")  # but #REF! is a spreadsheet's broken cell
 _UNIT = re.compile(r"[(\[](.*)[)\]]\s*$")
 
@@ -30,7 +32,7 @@ class Layout:
 
 def column_name(title: str) -> str:
     """`Z Corrected (km/s)` as `z_corrected`."""
-    title = _UNIT.sub("", unicodedata.normalize("NFKC", title[:200]))
+    title = _UNIT.sub("", unicodedata.normalize("NFKC", title[:TITLE]))
     return re.sub(r"[\W_]+", "_", title.lower()).strip("_")
 
 
@@ -58,13 +60,14 @@ def find_data(text: str, names: Sequence[str], first_cell: str) -> Layout | None
     """The layout of a table with no header, whose rows start with the pattern `first_cell`."""
     for separator in (";", "\t", "|", " ", ","):  # a comma may be a decimal mark, so it comes last
         for number, row in _first_rows(text, separator):
-            if len(row) >= len(names) and re.fullmatch(first_cell, row[0].strip()):
+            if len(row) >= len(names) and re.fullmatch(first_cell, row[0].strip()[:TITLE]):
                 return Layout(separator, [*names, *[""] * (len(row) - len(names))], number)
     return None
 
 
 def parse(name: str, text: str, layout: Layout, columns: Collection[str] | None) -> pd.DataFrame:
     """Every cell as text, indexed by the row's number in the file."""
+    check_count(name, len(layout.titles), TEXT_COLUMNS, "columns")
     names = [column_name(title) for title in layout.titles]
     kept = [at for at, each in enumerate(names) if each and (columns is None or each in columns)]
     numbers, cells, number = [], [], 0
@@ -83,7 +86,7 @@ def parse(name: str, text: str, layout: Layout, columns: Collection[str] | None)
             f"overlong cell ({error})."
         ) from None
     frame = pd.DataFrame(cells, index=numbers, columns=[names[at] for at in kept], dtype=object)
-    units = zip(names, map(_UNIT.search, layout.titles), strict=True)
+    units = zip(names, (_UNIT.search(title[:TITLE]) for title in layout.titles), strict=True)
     frame.attrs = {
         "units": {each: unit[1] for each, unit in units if unit},
         "separator": layout.separator,
@@ -114,7 +117,7 @@ def _rows(
     text: str, separator: str, *, strict: bool = False, first: int = 1
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows that aren't empty, each with its number as a spreadsheet counts them."""
-    lines: Iterator[str] = io.StringIO(text, newline="")
+    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -12,7 +12,7 @@ from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT
 
 # The first column with a known value wins.
 SYNONYMS = {
-    "z": ("z", "redshift", "z_vi", "z_pipe", "zspec", "z_spec"),
+    "z": ("redshift", "z", "z_vi", "z_pipe", "zspec", "z_spec"),
     "zwarning": ("zwarning", "zwarn", "z_warning"),
     "ra": ("ra", "target_ra", "plug_ra", "raj2000", "radeg"),
     "dec": ("dec", "target_dec", "plug_dec", "dej2000", "decj2000", "dedeg"),
@@ -41,13 +41,15 @@ COLUMNS = frozenset(
         *CLASS_COLUMNS,
         *(f"{end}_{line}_450" for end in ("vmin", "vmax") for line in TROUGH_LINES),
         *("z_pca", "zwarn_pca", "zwarn_mgii", "class_person", "is_qso_final", "bi_civ"),
-        *("au", "a_u", "dereddened"),
+        *("qso_maskbits", "au", "a_u", "dereddened"),
     ]
 )
 
 
 def catalogue_facts(table: pd.DataFrame) -> dict[str, np.ndarray]:
     """An array for each field of `Facts` that the table speaks of."""
+    if "redshift" in table:
+        table = table.drop(columns="z", errors="ignore")  # which is then a magnitude
     facts = {name: _first_known(table, name) for name in SYNONYMS}
     facts["troughs"] = _troughs(table, facts["z"])  # in the frame of `Z`, not of `Z_PCA`
     if "zwarn_pca" in table:
@@ -111,7 +113,8 @@ def _classes(table: pd.DataFrame) -> np.ndarray:
         names = {cell: class_name(unicodedata.normalize("NFKC", cell)) for cell in set(cells)}
         given = np.array([names[cell] for cell in cells], object)
         classes = np.where(given == "", classes, given)
-    classes[numbers(table, "is_qso_final") > 0] = "QSO"
+    # DESI's quasar catalogues keep redrock's class for the quasars that redrock missed.
+    classes[(numbers(table, "is_qso_final") > 0) | (numbers(table, "qso_maskbits") > 0)] = "QSO"
     return classes
 
 

@@ -1,6 +1,8 @@
 """E(B-V) from the SFD map, for users who have installed dustmaps and fetched the map."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,9 +16,11 @@ Other = TypeVar("Other")
 @cache
 def _sfd_query() -> Callable[[Any], Any] | None:
     try:
-        from dustmaps.sfd import SFDQuery
+        # Without its map or a configuration file, dustmaps prints a page of advice.
+        with redirect_stdout(None), warnings.catch_warnings(action="ignore"):
+            from dustmaps.sfd import SFDQuery
 
-        return SFDQuery()
+            return SFDQuery()
     except (ImportError, OSError):
         return None
 

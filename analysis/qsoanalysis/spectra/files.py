@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from astropy.io import fits
 from charset_normalizer import from_bytes
@@ -56,10 +57,11 @@ def read_text(path: Path, limit: int) -> str:
     check_size(path, limit)
     with open_bytes(path) as file:
         content = file.read()
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(content, cp_isolation=encodings, threshold=1e9, steps=1, chunk_size=1).best()
+    # With no statistics to go by, it takes the first of these that decodes the whole file.
+    unguessed: dict[str, Any] = {"steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], **unguessed).best()
     if text is None:
-        raise InputError(f"{path.name}: it is not text in UTF-8.")
+        raise InputError(f"{path.name}: it is neither FITS nor text in UTF-8.")
     return str(text)
 
 

@@ -1,21 +1,30 @@
 """How much input is too much. Each limit lies well above what the surveys publish."""
 
 import gzip
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
 from qsoanalysis.errors import InputError
 
 MEGABYTE = 1_000_000
-TEXT_SPECTRUM_BYTES = 50 * MEGABYTE
-TEXT_TABLE_BYTES = 1_000 * MEGABYTE
 FITS_SPECTRA_BYTES = 4_000 * MEGABYTE  # the largest DESI coadds are under 2 GB
 BINARY_TABLE_BYTES = 40_000 * MEGABYTE  # DR16Q is 1.7 GB; only the columns in use are loaded
 UNZIPPED_BYTES = 2_000 * MEGABYTE  # a gzipped file can't be mapped, so all of it is in memory
 PIXELS = 1_000_000
-ROWS = 50_000_000
+TEXT_COLUMNS = 2_000
 VECTOR_LENGTH = 100  # longer vector columns of a catalogue are passed over
-HIGHEST_REDSHIFT = 20.0
+HIGHEST_REDSHIFT = 12.0  # and so a z-band magnitude is never taken for one
+
+
+@dataclass(frozen=True)
+class TableLimit:
+    text_bytes: int
+    rows: int
+
+
+TABLE = TableLimit(1_000 * MEGABYTE, 50_000_000)
+SPECTRUM = TableLimit(50 * MEGABYTE, 2 * PIXELS)  # with room for remarks and empty lines
 
 
 def is_gzipped(path: Path) -> bool:

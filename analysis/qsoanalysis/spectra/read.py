@@ -22,6 +22,7 @@ Paths = str | Path | Iterable[str | Path]
 
 BATCH_FILES = 64
 BATCH_BYTES = 50 * MEGABYTE
+OF_A_STUDY = "verdicts.sqlite"  # marks a study or release that is kept among its sources
 _NEVER_SPECTRA = re.compile(
     r"(readme|licen[cs]e|sha\d*sum|md5sum|redrock-|spzbest-).*|.*~|"
     r".*\.(md|rst|toml|json|ya?ml|ini|log|py|sh|ipynb|html?|pdf|png|jpe?g|svg|db|sha1sum|xlsx?)",
@@ -92,23 +93,29 @@ def _find_files(paths: Sequence[Path], exclude: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder.")
-        for file in _files_in(path) if path.is_dir() else [path]:
+        for file in _files_in(path, set()) if path.is_dir() else [path]:
             found[os.path.abspath(file)] = file  # noqa: PTH100  (links keep their own names)
     for path in exclude:
         found.pop(os.path.abspath(path), None)  # noqa: PTH100
     return [found[key] for key in sorted(found, key=lambda key: (found[key].name, key))]
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        if "study.toml" in names:  # a study kept among its own sources
-            folders.clear()
-            if Path(parent) != folder:
-                continue
-        folders[:] = [name for name in folders if not name.startswith((".", "__"))]
-        for name in names:
-            if not name.startswith(".") and not _NEVER_SPECTRA.fullmatch(name):
-                yield Path(parent, name)
+def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Links to folders are followed once. A folder that can't be listed is given as a file."""
+    seen.add(folder.resolve())
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError:
+        yield folder
+        return
+    for path in paths:
+        if path.name.startswith((".", "__")):
+            continue
+        if not path.is_dir():
+            if not _NEVER_SPECTRA.fullmatch(path.name):
+                yield path
+        elif path.resolve() not in seen and not os.path.exists(path / OF_A_STUDY):  # noqa: PTH110
+            yield from _files_in(path, seen)
 
 
 def _batches(files: Sequence[Path]) -> list[list[Path]]:

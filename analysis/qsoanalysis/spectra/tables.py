@@ -44,7 +44,7 @@ def read_table(
     key_columns: Keys = ID_KEYS,
     columns: Collection[str] | None = None,
     headerless: Callable[[str], Layout | None] | None = None,
-    text_limit: int = limits.TEXT_TABLE_BYTES,
+    limit: limits.TableLimit = limits.TABLE,
 ) -> pd.DataFrame:
     """A CSV, TSV, FITS, Parquet, ECSV or VOTable file, known by its content.
 
@@ -63,7 +63,9 @@ def read_table(
         elif b"<VOTABLE" in start:
             table = _read_votable(path, columns)
         else:
-            table = _read_text(path, read_text(path, text_limit), key_columns, columns, headerless)
+            text = read_text(path, limit.text_bytes)
+            limits.check_count(path.name, max(map(text.count, "\r\n")), limit.rows, "rows")
+            table = _read_text(path, text, key_columns, columns, headerless)
     if not has_key(table.columns, key_columns):
         raise _missing(path, key_columns)
     for name in table.columns[table.columns.duplicated()]:
@@ -91,14 +93,12 @@ def _read_text(
     if not layout:
         raise _missing(path, keys)
     table = delimited.parse(path.name, text, layout, columns)
-    limits.check_count(path.name, len(table), limits.ROWS, "rows")
     if "'" not in text:
         return table
-    guard = re.compile(rf"^'(?={_FORMULA_OR_REMARK})")
-    remark_only = re.compile(rf"^'(?={_FORMULA})")
-    for at in range(table.shape[1]):
-        pattern = remark_only if at else guard
-        table.iloc[:, at] = [pattern.sub("", cell) for cell in table.iloc[:, at]]
+    first = column_name(layout.titles[0])
+    for at, name in enumerate(table):
+        guard = re.compile(rf"^'(?={_FORMULA_OR_REMARK if name == first else _FORMULA})")
+        table.iloc[:, at] = [guard.sub("", cell) for cell in table.iloc[:, at]]
     return table
 
 
@@ -107,7 +107,7 @@ def _read_fits(path: Path, keys: Keys, columns: Collection[str] | None) -> pd.Da
         for hdu in hdus:
             is_table = isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
             if is_table and has_key([column_name(name) for name in hdu.columns.names], keys):
-                limits.check_count(path.name, hdu.header["NAXIS2"], limits.ROWS, "rows")
+                limits.check_count(path.name, hdu.header["NAXIS2"], limits.TABLE.rows, "rows")
                 wanted = [each for each in hdu.columns if _wanted(each.name, columns)]
                 arrays = [(each.name, _fits_cells(hdu, each), each.unit) for each in wanted]
                 return _frame(arrays)
@@ -126,7 +126,7 @@ def _fits_cells(hdu: fits.BinTableHDU, column: fits.Column) -> np.ndarray:
 def _read_parquet(path: Path, columns: Collection[str] | None) -> pd.DataFrame:
     limits.check_size(path, limits.BINARY_TABLE_BYTES)
     with pq.ParquetFile(path) as file:
-        limits.check_count(path.name, file.metadata.num_rows, limits.ROWS, "rows")
+        limits.check_count(path.name, file.metadata.num_rows, limits.TABLE.rows, "rows")
         table = file.read([name for name in file.schema_arrow.names if _wanted(name, columns)])
     arrays = []
     for name, column in zip(table.column_names, table.columns, strict=True):
@@ -140,7 +140,7 @@ def _read_parquet(path: Path, columns: Collection[str] | None) -> pd.DataFrame:
 
 
 def _read_votable(path: Path, columns: Collection[str] | None) -> pd.DataFrame:
-    text = read_text(path, limits.TEXT_TABLE_BYTES)
+    text = read_text(path, limits.TABLE.text_bytes)
     if re.search(r"<(\w+:)?STREAM[^>]*href", text):
         raise InputError(f"{path.name}: its rows are kept at another address, which isn't opened.")
     with limits.open_bytes(path) as file:

@@ -73,7 +73,7 @@ def _table(path: Path) -> pd.DataFrame:
             key_columns=[(axis, flux) for axis in WAVELENGTH for flux in FLUX],
             columns={*WAVELENGTH, *FLUX, *IVAR, *ERROR, *VARIANCE, UNNAMED},
             headerless=_three_columns,
-            text_limit=limits.TEXT_SPECTRUM_BYTES,
+            limit=limits.SPECTRUM,
         )
     except MissingColumnsError:
         raise InputError(f"{path.name}: {NO_SPECTRUM}") from None

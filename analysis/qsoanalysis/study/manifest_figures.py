@@ -1,0 +1,145 @@
+"""A paper's published figures beside the study's own."""
+
+from collections.abc import Callable, Collection, Mapping
+from math import nan
+
+import pandas as pd
+
+from qsoanalysis.diversity.commonality import commonality
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.eigenspectra.training import STUDY
+from qsoanalysis.study.analysis import Analysis
+from qsoanalysis.study.fits_result import STANDARD
+from qsoanalysis.study.reference import BRODZELLER_DAWSON, published_bases
+from qsoanalysis.study.stages import STAGES, result_of
+
+Figures = dict[str, float]
+YIP_MODES = 4  # compared with the published ones: those to which the paper gives a meaning
+
+# A manifest's key is a figure, or `PART.figure` for a redshift bin, a basis or one of Yip's sets.
+LABELS = {
+    "training": "Training spectra",
+    "standard": "Standard test spectra",
+    "bal": "BAL test spectra",
+    "outliers": "Outliers",
+    "composites": "Composites in the library",
+    "mg_ii_shift_mean": "Mean Mg II shift (km/s)",
+    "mg_ii_shift_sd": "Scatter of the Mg II shift (km/s)",
+    "quasars": "Quasars",
+    "wavelength_min": "Bluest common wavelength (Å)",
+    "wavelength_max": "Reddest common wavelength (Å)",
+    "c_iv_width_mean": "Mean C IV equivalent width (Å)",
+    "c_iv_width_sd": "Scatter of the C IV equivalent width (Å)",
+    "threshold": "Threshold in reduced χ²",
+    "clusters": "Clusters",
+    "largest_size": "Largest cluster",
+    "mean_size": "Mean cluster size",
+    "initial_outliers": "Outliers before recovery",
+    "final_outliers": "Outliers after recovery",
+    "median_chi2": "Median reduced χ² of the standard sample",
+    "velocity_width": "68% range of offsets from Mg II (km/s)",
+    "commonality": "Commonality with the published basis (1 = the same space)",
+    **{f"weight_{n}": f"Share of the variance up to mode {n}" for n in range(1, 101)},
+}
+
+
+def beside_the_paper(
+    analysis: Analysis, published: Mapping[str, float], stages: Collection[str] = STAGES
+) -> pd.DataFrame:
+    """Columns `part`, `figure`, `paper` and `study`, which is NaN unless the `stages` give it."""
+    own: Figures = {}
+    for stage, measure in _MEASURES.items():
+        if published and stage in stages:
+            own |= measure(analysis)
+    rows = []
+    for key, value in published.items():
+        part, _, figure = key.rpartition(".")
+        rows.append((part, LABELS.get(figure, figure), value, own.get(key, nan)))
+    return pd.DataFrame(rows, columns=["part", "figure", "paper", "study"])
+
+
+def _of_samples(analysis: Analysis) -> Figures:
+    return {name: len(analysis.ids_in(name)) for name in ("training", "standard", "bal")}
+
+
+def _of_clusters(analysis: Analysis) -> Figures:
+    figures: Figures = {"outliers": len(analysis.clustering.outliers)}
+    for row in analysis.clustering.statistics().to_dict("records"):
+        part = row.pop("bin")
+        figures |= {f"{part}.{figure}": value for figure, value in row.items()}
+    return figures
+
+
+def _of_library(analysis: Analysis) -> Figures:
+    table = analysis.library.table.query("status == 'in library' and kind == 'composite'")
+    shifts = table["mg_ii_shift"][table["anchored"]]
+    return {
+        "composites": len(table),
+        "mg_ii_shift_mean": shifts.mean(),
+        "mg_ii_shift_sd": shifts.std(),
+    }
+
+
+def _of_widths(analysis: Analysis) -> Figures:
+    widths = result_of("widths", analysis).set_index("id")["c_iv_width"]
+    figures = {}
+    for each in analysis.first_cover.bins:
+        inside = widths[list(each.ids)]
+        figures[f"{each.name}.c_iv_width_mean"] = inside.mean()
+        figures[f"{each.name}.c_iv_width_sd"] = inside.std()
+    return figures
+
+
+def _of_basis(analysis: Analysis) -> Figures:
+    for theirs in published_bases():
+        ours = result_of("basis", analysis).at(sum(theirs.z_range) / 2)
+        if theirs.name == BRODZELLER_DAWSON and ours:
+            return {"basis.commonality": _commonality(ours.basis, theirs)}
+    return {}
+
+
+def _commonality(one: Basis, other: Basis) -> float:
+    """Tr(EFE) / D (Yip et al. 2004, equation 6), on the wavelengths that both cover."""
+    first = one.vectors[:, one.grid.slice_of(other.grid)]
+    second = other.vectors[:, other.grid.slice_of(one.grid)]
+    if first.shape[1] < one.size:
+        return nan
+    traces = commonality(first, second)
+    return float(traces[-1] / traces.size)
+
+
+def _of_fits(analysis: Analysis) -> Figures:
+    fits, figures = result_of("fits", analysis), {}
+    summary, offsets = (
+        table[table["sample"] == STANDARD].replace({"basis": {STUDY: "basis"}})
+        for table in (fits.summary, fits.offsets_by_bin)
+    )
+    for name, chi2 in zip(summary["basis"], summary["chi2_50"], strict=True):
+        figures[f"{name}.median_chi2"] = chi2
+    for name, width in (offsets["p84"] - offsets["p16"]).groupby(offsets["basis"]).mean().items():
+        figures[f"{name}.velocity_width"] = width
+    return figures
+
+
+def _of_diversity(analysis: Analysis) -> Figures:
+    found = result_of("diversity", analysis)
+    figures: Figures = {"quasars": len(found.quasars)}
+    figures |= {f"{name}.quasars": len(each.ids) for name, each in found.sets.items()}
+    for each in found.solved():
+        for count, weight in enumerate(each.modes.weights.cumsum(), 1):
+            figures[f"{each.name}.weight_{count}"] = weight
+    for name, compared in found.comparisons.items():
+        traces = compared.commonality[:YIP_MODES]
+        figures[f"{name}.commonality"] = traces[-1] / traces.size
+    return figures
+
+
+_MEASURES: dict[str, Callable[[Analysis], Figures]] = {
+    "samples": _of_samples,
+    "clusters": _of_clusters,
+    "library": _of_library,
+    "basis": _of_basis,
+    "widths": _of_widths,
+    "fits": _of_fits,
+    "diversity": _of_diversity,
+}
