@@ -54,7 +54,7 @@ class RepairSettings(Section):
     spectra_per_mode: float = Field(5.0, ge=1)
     """A set gets one mode for this many spectra at its median pixel, and at least five."""
     trusted_sn: float = Field(5.0, ge=0)
-    """A pixel of lower S/N is partly repaired, so that its noise makes no mode; 0 turns this off."""
+    """A pixel of lower S/N is partly repaired, so that its noise makes no mode; 0 for never."""
 
 
 class TrendSettings(Section):

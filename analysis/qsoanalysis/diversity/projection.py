@@ -1,0 +1,96 @@
+"""The error-weighted projection of gappy spectra onto eigenspectra (Yip et al. 2004, section 3).
+
+Plain least squares gives wild coefficients to modes that a spectrum's pixels hardly constrain,
+and so wild flux in its gaps. Here each coefficient has the variance of its mode as a prior, which
+changes nothing where the data are good.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.diversity.grids import BATCH, span
+from qsoanalysis.parallel import on_threads
+
+MAX_SN = 100.0  # of a pixel; no few modes fit better, and float32 sums need a limit
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    wavelength: Floats
+    vectors: Floats  # (modes, pixels), orthonormal; the first is the mean spectrum
+    weights: Floats  # eigenvalues, as shares of the sum over all modes
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def leading(self, count: int) -> "Modes":
+        return Modes(self.wavelength, self.vectors[:count], self.weights[:count])
+
+
+class Projector:
+    """Modes made ready for many spectra: all their normal equations are one matrix product."""
+
+    def __init__(self, modes: Modes) -> None:
+        self.vectors = np.ascontiguousarray(modes.vectors, np.float32)
+        self.products = np.concatenate(
+            [vector * self.vectors[: row + 1] for row, vector in enumerate(self.vectors)]
+        )
+        self.precision = 1 / np.maximum(modes.weights.astype(float), 1e-12)
+        self.most_weight = np.float32(MAX_SN**2 * self.vectors.shape[1])
+
+    def __call__(self, flux: Floats, ivar: Floats) -> Floats:
+        """Coefficients (spectra, modes). It is fastest if the spectra cover similar pixels."""
+        pixels = span(ivar.any(axis=0))
+        flux, ivar, vectors = flux[:, pixels], ivar[:, pixels], self.vectors[:, pixels]
+        scale = np.abs(amplitudes(flux, ivar, vectors[0]))[:, None]
+        weight = np.minimum(ivar * scale**2, self.most_weight, dtype=np.float32)
+        unit = np.divide(flux, scale, out=np.zeros(flux.shape, np.float32), where=scale > 0)
+        sums = ((weight * unit) @ vectors.T).astype(float)
+        _solve(weight @ self.products[:, pixels].T, self.precision, sums)
+        return (sums * scale).astype(np.float32)
+
+
+def project(modes: Modes, flux: Floats, ivar: Floats) -> Floats:
+    """Coefficients (spectra, modes) of any number of spectra."""
+    projector = Projector(modes)
+    parts = on_threads(lambda rows: projector(flux[rows], ivar[rows]), row_batches(len(flux)))
+    return np.concatenate([np.empty((0, len(modes)), np.float32), *parts])
+
+
+def row_batches(count: int) -> list[slice]:
+    return [slice(first, first + BATCH) for first in range(0, count, BATCH)]
+
+
+def amplitudes(flux: Floats, ivar: Floats, shape: Floats) -> Floats:
+    """The multiple of `shape` that best fits each spectrum; 0 for one without data."""
+    shape = shape.astype(np.float32)
+    norm = ivar @ shape**2
+    return np.einsum("ij,ij,j->i", flux, ivar, shape) / np.where(norm > 0, norm, 1)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _solve(triangles: Floats, precision: Floats, sums: Floats) -> None:
+    """Overwrite `sums` with the solutions, by Cholesky on packed lower triangles."""
+    size = precision.size
+    factor, inverse = np.zeros((size, size)), np.zeros(size)
+    for spectrum in range(len(sums)):
+        x, packed = sums[spectrum], 0
+        for row in range(size):
+            for column in range(row + 1):
+                value = float(triangles[spectrum, packed + column])
+                for k in range(column):
+                    value -= factor[row, k] * factor[column, k]
+                if column < row:
+                    factor[row, column] = value * inverse[column]
+                    x[row] -= factor[row, column] * x[column]
+                else:  # rounding may leave the data's part of the pivot below zero
+                    inverse[row] = 1 / np.sqrt(max(value, 0.0) + precision[row])
+            x[row] *= inverse[row]
+            packed += row + 1
+        for row in range(size - 1, -1, -1):
+            x[row] *= inverse[row]
+            for column in range(row):
+                x[column] -= factor[row, column] * x[row]

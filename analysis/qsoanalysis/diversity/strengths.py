@@ -1,0 +1,69 @@
+"""The Baldwin effect and the small bump, measured in each quasar (Yip et al. 2004, 6.2, 6.3).
+
+The paper reads both from coefficients and composites. Equivalent widths give them a size and an
+error, and set luminosity apart from redshift over the whole sample.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.diversity.lines import Row
+from qsoanalysis.diversity.regression import regress_logarithm
+from qsoanalysis.diversity.sets import Solved
+from qsoanalysis.diversity.settings import DiversitySettings
+from qsoanalysis.diversity.widths import (
+    C_III,
+    C_IV,
+    H_BETA,
+    LY_ALPHA,
+    MG_II,
+    O_III,
+    WINDOWS,
+    equivalent_width,
+    with_anchors,
+)
+from qsoanalysis.lines.lists import LYMAN_ALPHA
+from qsoanalysis.prepare.forest import mean_transmission
+
+LINES = (LY_ALPHA, "N V", "Si IV + O IV]", C_IV, "He II 1640", C_III, MG_II, H_BETA, O_III)
+FEATURES = {name: WINDOWS[name] for name in LINES} | {"small bump": (2210.0, 2675.0)}
+LEAST_SN = 5.0  # below this, noise in the continuum biases equivalent widths upwards
+LEAST_COVER = 0.7
+
+
+def equivalent_widths(solved: Solved, z: Floats) -> pd.DataFrame:
+    """`id`, and a column in rest Å for each feature; NaN where a spectrum doesn't cover it."""
+    rows, (first, stop) = solved.rows, solved.rows.ends()
+    columns = {name: np.full(len(rows), np.nan) for name in FEATURES}
+    for name, window in FEATURES.items():
+        if rows.wavelength[0] < window[0] and window[1] < rows.wavelength[-1]:
+            pixels = with_anchors(rows.wavelength, window)
+            covered = (first <= pixels.start) & (stop >= pixels.stop)
+            covered &= (rows.ivar[:, pixels] > 0).mean(axis=1) > LEAST_COVER
+            flux = solved.filled(pixels)[covered]
+            if window[0] < LYMAN_ALPHA:  # or the forest's evolution would pass for the line's
+                for spectrum, at in zip(flux, z[covered], strict=True):
+                    spectrum /= mean_transmission(rows.wavelength[pixels] * (1 + at), at)
+            columns[name][covered] = equivalent_width(rows.wavelength[pixels], flux, window)
+    return pd.DataFrame({"id": list(rows.ids), **columns})
+
+
+def measurable(quasars: pd.DataFrame, feature: str) -> pd.DataFrame:
+    """The rows of the sample, joined to its equivalent widths, that enter a regression."""
+    clear = quasars[~quasars["bal"] & (quasars["sn"] >= LEAST_SN)]
+    return clear.dropna(subset=[feature, "absolute_mag"])
+
+
+def strength_trends(quasars: pd.DataFrame, settings: DiversitySettings) -> Iterator[Row]:
+    """Slopes of log EW against log luminosity and against log(1 + z), each with the other held."""
+    for feature in FEATURES:
+        used = measurable(quasars, feature)
+        if len(used) < 2 * settings.min_spectra:
+            continue
+        luminosity, age = -0.4 * used["absolute_mag"].to_numpy(), np.log10(1 + used["z"].to_numpy())
+        for against, x, held in (("luminosity", luminosity, age), ("1 + z", age, luminosity)):
+            if fit := regress_logarithm(used[feature].to_numpy(), x, held):
+                yield {"feature": feature, "against": against, **vars(fit)}
