@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,10 @@ def _with_astropy(path: Path) -> tuple[object, ...]:
         return *columns, summary["Z"][0], summary["ZWARNING"][0], summary["EXTINCTION"][0]
 
 
+def _read_all(folder: Path, catalog: Path | None) -> int:
+    return sum(1 for _ in read_spectra(folder, catalog=catalog))
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -50,9 +55,7 @@ def run() -> Iterator[Row]:
         for (label, target), catalog in zip(
             TARGETS.items(), [folder / "catalog.csv", None], strict=True
         ):
-            rate = FILES / seconds(
-                lambda c=catalog: sum(1 for _ in read_spectra(folder, catalog=c))
-            )
+            rate = FILES / seconds(partial(_read_all, folder, catalog))
             yield Row(
                 work=f"read {FILES:,} spec files, {label}",
                 ours=f"{rate:,.0f} files/s",

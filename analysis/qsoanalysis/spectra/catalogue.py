@@ -23,7 +23,7 @@ from qsoanalysis.spectra.lattice import velocity_offset
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.spectra.tables import read_table
 
-MATCH_RADIUS = np.radians(2 / 3600)
+SAME_OBJECT = np.radians(2 / 3600)
 SAME_REDSHIFT = 1000.0  # km/s; rows of one spectrum that differ by more contradict each other
 FILE_COLUMNS = ("file", "filename", "file_name")
 KEYS = (
@@ -82,8 +82,8 @@ class Catalogue:
         if np.isnan(spectrum.facts.ra):
             return []
         rows, tree = self._sky
-        here = _unit_vectors(spectrum.facts.ra, spectrum.facts.dec)
-        distance, nearest = tree.query(here, distance_upper_bound=MATCH_RADIUS)
+        here = unit_vectors(spectrum.facts.ra, spectrum.facts.dec)
+        distance, nearest = tree.query(here, distance_upper_bound=SAME_OBJECT)
         return [rows[nearest]] if np.isfinite(distance) else []
 
     def facts_of(self, row: int) -> dict[str, Any]:
@@ -112,7 +112,7 @@ class Catalogue:
         for names in [] if self.lists_objects else self.names:
             free &= np.array([not _SURVEY_ID.fullmatch(name) for name in names], bool)
         rows = np.flatnonzero(free)
-        points = _unit_vectors(self.facts["ra"][rows], self.facts["dec"][rows])
+        points = unit_vectors(self.facts["ra"][rows], self.facts["dec"][rows])
         return rows, KDTree(points, balanced_tree=False)
 
 
@@ -123,7 +123,7 @@ def _rows_by(keys: Sequence[Hashable]) -> dict[Hashable, list[int]]:
     return rows
 
 
-def _unit_vectors(ra: Floats | float, dec: Floats | float) -> Floats:
+def unit_vectors(ra: Floats | float, dec: Floats | float) -> Floats:
     ra, dec = np.radians(ra), np.radians(dec)
     return np.stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)], axis=-1)
 

@@ -36,7 +36,10 @@ LABELS = {
     "mean_size": "Mean cluster size",
     "initial_outliers": "Outliers before recovery",
     "final_outliers": "Outliers after recovery",
-    "median_chi2": "Median reduced χ² of the standard sample",
+    "chi2_50": "Median reduced χ² of the standard sample",
+    "chi2_75": "75th percentile of reduced χ²",
+    "chi2_90": "90th percentile of reduced χ²",
+    "poorly_determined": "Share of poorly determined redshifts",
     "velocity_width": "68% range of offsets from Mg II (km/s)",
     "commonality": "Commonality with the published basis (1 = the same space)",
     **{f"weight_{n}": f"Share of the variance up to mode {n}" for n in range(1, 101)},
@@ -58,16 +61,18 @@ def beside_the_paper(
     return pd.DataFrame(rows, columns=["part", "figure", "paper", "study"])
 
 
+def _by_part(table: pd.DataFrame, part: str) -> Figures:
+    rows = table.to_dict("records")
+    return {f"{row[part]}.{name}": row[name] for row in rows for name in row if name in LABELS}
+
+
 def _of_samples(analysis: Analysis) -> Figures:
     return {name: len(analysis.ids_in(name)) for name in ("training", "standard", "bal")}
 
 
 def _of_clusters(analysis: Analysis) -> Figures:
-    figures: Figures = {"outliers": len(analysis.clustering.outliers)}
-    for row in analysis.clustering.statistics().to_dict("records"):
-        part = row.pop("bin")
-        figures |= {f"{part}.{figure}": value for figure, value in row.items()}
-    return figures
+    clustering = analysis.clustering
+    return {"outliers": len(clustering.outliers)} | _by_part(clustering.statistics(), "bin")
 
 
 def _of_library(analysis: Analysis) -> Figures:
@@ -109,13 +114,12 @@ def _commonality(one: Basis, other: Basis) -> float:
 
 
 def _of_fits(analysis: Analysis) -> Figures:
-    fits, figures = result_of("fits", analysis), {}
+    fits = result_of("fits", analysis)
     summary, offsets = (
         table[table["sample"] == STANDARD].replace({"basis": {STUDY: "basis"}})
         for table in (fits.summary, fits.offsets_by_bin)
     )
-    for name, chi2 in zip(summary["basis"], summary["chi2_50"], strict=True):
-        figures[f"{name}.median_chi2"] = chi2
+    figures = _by_part(summary, "basis")
     for name, width in (offsets["p84"] - offsets["p16"]).groupby(offsets["basis"]).mean().items():
         figures[f"{name}.velocity_width"] = width
     return figures

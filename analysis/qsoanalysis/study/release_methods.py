@@ -38,6 +38,7 @@ def methods(analysis: Analysis) -> str:
 def _paragraph(analysis: Analysis) -> Iterator[str]:
     settings, clustering = analysis.settings, analysis.clustering
     edges, library = clustering.edges, analysis.library.table.query("status == 'in library'")
+    composites = (library["kind"] == "composite").sum()
     yield (
         f"We analysed {analysis.contents.count:,} {'simulated ' * analysis.contents.simulated}"
         f"spectra with QSOViz {__version__}, following Brodzeller & Dawson (2022)."
@@ -55,13 +56,13 @@ def _paragraph(analysis: Analysis) -> Iterator[str]:
         f"Within each redshift bin we compared all pairs on the "
         f"{settings.clustering.diverse_share:.0%} most diverse pixels and chose archetypes by set "
         f"cover with {SOLVERS[settings.clustering.solver]}, which gave "
-        f"{clustering.memberships['archetype'].nunique():,} clusters and "
-        f"{len(clustering.outliers):,} outliers."
+        f"{_counted(clustering.memberships['archetype'].nunique(), 'cluster')} and "
+        f"{_counted(len(clustering.outliers), 'outlier')}."
     )
     yield (
-        f"The library holds {(library['kind'] == 'composite').sum():,} error-weighted composites "
-        f"and {(library['kind'] == 'single').sum():,} single spectra, corrected for the forest's "
-        f"optical depth (Kamble et al. 2020); {library['anchored'].sum():,} are anchored on Mg II."
+        f"The library holds {_counted(composites, 'error-weighted composite')} and "
+        f"{_counted(len(library) - composites, 'vetted outlier')}, corrected for the forest's "
+        f"optical depth (Kamble et al. 2020), with {library['anchored'].sum():,} anchored on Mg II."
     )
     for each in result_of("basis", analysis).sets:
         low, high = each.basis.wavelength[[0, -1]]
@@ -69,6 +70,10 @@ def _paragraph(analysis: Analysis) -> Iterator[str]:
             f"A basis of the mean and {each.basis.size - 1} eigenspectra was derived "
             f"over {low:.0f}-{high:.0f} Å by {TRAINERS[settings.eigenspectra.method]}."
         )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
 
 
 def _of_method(analysis: Analysis) -> Iterator[str]:
@@ -88,8 +93,8 @@ def _of_method(analysis: Analysis) -> Iterator[str]:
         yield "The set cover is found by integer programming, not by SetCoverPy's heuristic."
     if analysis.verdicts or analysis.cluster_verdicts:
         yield (
-            f"Verdicts on {len(analysis.verdicts):,} spectra and "
-            f"{len(analysis.cluster_verdicts):,} clusters were applied on top of the first cover."
+            f"Verdicts on {len(analysis.verdicts):,} of the spectra and "
+            f"{len(analysis.cluster_verdicts):,} of the clusters were applied after clustering."
         )
 
 
