@@ -8,13 +8,13 @@ from qsoanalysis.errors import InputError
 from qsoanalysis.lines.c_iv import c_iv_equivalent_width
 from qsoanalysis.lines.mg_ii import fit_mg_ii
 from qsoanalysis.lines.power_law import fit_power_law, within
+from qsoanalysis.lines.profiles import gaussians
 from qsoanalysis.lines.settings import CIVSettings, MgIISettings, TroughSettings
 from qsoanalysis.prepare.forest import mean_transmission
 from qsoanalysis.prepare.measure import comparable, mean_sn, measure_troughs
 from qsoanalysis.prepare.settings import CalibrationSettings
 from qsoanalysis.simulate.absorption import forest_transmission, narrow_transmission
 from qsoanalysis.simulate.mocks import mock, simulate
-from qsoanalysis.simulate.profiles import gaussians
 from qsoanalysis.simulate.settings import Population
 from qsoanalysis.simulate.spectrograph import WIDEST
 from qsoanalysis.simulate.truth import Absorber

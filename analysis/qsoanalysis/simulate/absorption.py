@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from qsoanalysis.arrays import Floats
 from qsoanalysis.lines.lists import ABSORPTION, C_IV, LYMAN_ALPHA, MG_II, SI_IV
-from qsoanalysis.simulate.profiles import RESOLUTION, gaussians, step
+from qsoanalysis.lines.profiles import RESOLUTION, gaussians, step
 from qsoanalysis.simulate.truth import Absorber, Trough
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid, position
 

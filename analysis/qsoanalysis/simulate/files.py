@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from qsoanalysis.errors import InputError
+from qsoanalysis.lines.profiles import RESOLUTION
 from qsoanalysis.parallel import batches, on_processes
 from qsoanalysis.simulate.mocks import DEFAULT, check_request, mock
-from qsoanalysis.simulate.profiles import RESOLUTION
 from qsoanalysis.simulate.settings import Population
 from qsoanalysis.simulate.truth import Truth
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP

@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from qsoanalysis.arrays import Floats
 from qsoanalysis.lines.lists import C_IV, LYMAN_ALPHA
+from qsoanalysis.lines.profiles import FWHM_PER_SIGMA, gaussians, step
 from qsoanalysis.simulate.emission import BROAD, IRON, NARROW
-from qsoanalysis.simulate.profiles import FWHM_PER_SIGMA, gaussians, step
 from qsoanalysis.simulate.settings import Population
 from qsoanalysis.simulate.starlight import old_stars
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.simulate.profiles import RESOLUTION, gaussians
+from qsoanalysis.lines.profiles import RESOLUTION, gaussians
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Mask, Spectrum, signal_to_noise
 

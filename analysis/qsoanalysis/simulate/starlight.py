@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.simulate.profiles import gaussians, step
+from qsoanalysis.lines.profiles import gaussians, step
 from qsoanalysis.spectra.lattice import SIZE, Grid
 
 TEMPERATURES = {"white dwarf": 17_000, "A": 9500, "F": 6800, "K": 4600, "M": 3200}  # K

@@ -1,4 +1,4 @@
-"""Sums of Gaussian lines on the lattice, from which every feature of a mock is built."""
+"""Sums of Gaussian lines on the lattice, from which model spectra are built."""
 
 import math
 
