@@ -6,13 +6,14 @@ with a coefficient that can't be negative. Published templates, where present, a
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cache
 
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.fitting import builtin_lines as lists
-from qsoanalysis.lines.lists import LYMAN_ALPHA, MG_II
+from qsoanalysis.lines.lists import LYMAN_ALPHA
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.smoothing import smooth
 
@@ -21,19 +22,27 @@ QUASAR_REDSHIFTS, GALAXY_REDSHIFTS, STAR_REDSHIFTS = (0.02, 7.0), (0.003, 1.2), 
 TEMPLATE_SMOOTHING = 250.0  # pixels: what is broader in a published template is continuum
 
 
+class Kind(Enum):
+    BROAD = "broad emission lines"
+    NARROW = "narrow emission lines"
+    STARLIGHT = "stellar absorption lines"
+    TROUGH = "troughs"
+    FOREST = "forest"
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     name: str
+    kind: Kind
     contrast: Floats  # on REST
     typical: float = 0.0  # the Gaussian prior of its coefficient
     spread: float = 1.0
-    broad: float = 0.0  # the share of a typical quasar's broad lines that it holds
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     spectral_class: str
-    subtype: str
+    subtype: str  # of a star; empty where each part is a type of its own
     z_range: Interval
     parts: tuple[Part, ...]
 
@@ -58,8 +67,8 @@ def with_templates(models: Sequence[Model], templates: Sequence[Template]) -> tu
 
     def parts(spectral_class: str) -> tuple[Part, ...]:
         chosen = [each for each in templates if each.spectral_class == spectral_class]
-        broad = float(spectral_class == "QSO")
-        return tuple(Part(each.name, _contrast(each), 0, 0.8, broad) for each in chosen)
+        kind = Kind.BROAD if spectral_class == "QSO" else Kind.STARLIGHT
+        return tuple(Part(each.name, kind, _contrast(each), 0, 0.8) for each in chosen)
 
     widened = [
         model
@@ -71,69 +80,84 @@ def with_templates(models: Sequence[Model], templates: Sequence[Template]) -> tu
     return (*widened, *stars)
 
 
+@cache
+def typical_quasar() -> Floats:
+    """The contrast of its broad lines, on REST."""
+    return _broad(lists.HIGH_IONISATION, 1600, 200) + _low_ionisation(1500)
+
+
 def _quasar() -> Model:
     high, low = lists.HIGH_IONISATION, lists.LOW_IONISATION | lists.BROAD_BALMER
-
-    def broad(lines: Mapping, sigma: float, blueshift: float = 0) -> Floats:
-        return 0.55 * _lines(lines, sigma, blueshift) + 0.45 * _lines(lines, 2.6 * sigma, blueshift)
-
-    iron = _lines(lists.IRON, 2200)
-    forest = -_below(LYMAN_ALPHA - 8, 6) * 0.3 - _below(1020, 10) * 0.1 - _below(912, 15) * 0.3
+    forest = -0.3 * _below(LYMAN_ALPHA - 8, 6) - 0.1 * _below(1020, 10) - 0.3 * _below(912, 15)
     parts = (
-        Part("broad lines", broad(high, 1600, 200) + broad(low, 1500) + iron, 0.5, 0.4, 1),
-        Part("cores", broad(high, 650) + 0.6 * broad(low, 600), 0.1, 0.35, 0.6),
-        Part("wide lines", broad(high, 2800, 1200) + broad(low, 2800) + iron, 0.1, 0.35, 1),
-        Part("high ionisation", broad(high, 1300), 0.1, 0.6, 0.5),
-        Part("low ionisation", broad(low, 1300) + iron, 0.1, 0.35, 0.7),
-        Part("narrow lines", _lines(lists.NARROW, 220), 0.7, 1.2),
-        Part("forest", forest, 0.9, 0.6),
-        Part("slow trough", _troughs(4000, 2200), 0, 0.12),
-        Part("fast trough", _troughs(12_000, 4000), 0, 0.1),
-        Part("host", _old_stars(), 0, 0.15),
+        Part("typical", Kind.BROAD, typical_quasar(), 0.5, 0.4),
+        Part("cores", Kind.BROAD, _broad(high, 650) + 0.6 * _broad(low, 600), 0.1, 0.35),
+        Part("wide", Kind.BROAD, _broad(high, 2800, 1200) + _low_ionisation(2800), 0.1, 0.35),
+        Part("high ionisation", Kind.BROAD, _broad(high, 1300), 0.1, 0.6),
+        Part("low ionisation", Kind.BROAD, _low_ionisation(1300), 0.1, 0.35),
+        Part("narrow", Kind.NARROW, _lines(lists.NARROW, 220), 0.7, 1.2),
+        Part("forest", Kind.FOREST, forest, 0.9, 0.6),
+        Part("slow trough", Kind.TROUGH, _troughs(4000, 2200), 0, 0.12),
+        Part("fast trough", Kind.TROUGH, _troughs(12_000, 4000), 0, 0.1),
+        Part("host", Kind.STARLIGHT, _old_stars(), 0, 0.15),
     )
     return Model("QSO", "", QUASAR_REDSHIFTS, parts)
 
 
 def _galaxy() -> Model:
     parts = (
-        Part("old stars", _old_stars(), 0.7, 0.4),
-        Part("young stars", -_balmer(500, 7), 0.1, 0.4),
-        Part("star formation", _lines(lists.STAR_FORMING, 130), 0.2, 1.5),
-        Part("excited gas", _lines(lists.EXCITED, 150), 0, 1.0),
-        Part("shocked gas", _lines(lists.LOW_EXCITATION, 180), 0, 1.0),
-        Part("broad lines", _lines(lists.BROAD_BALMER | {MG_II: 36}, 1700), 0, 0.2, 1),
+        Part("old stars", Kind.STARLIGHT, _old_stars(), 0.7, 0.4),
+        Part("young stars", Kind.STARLIGHT, -_balmer(500, 7), 0.1, 0.4),
+        Part("star formation", Kind.NARROW, _lines(lists.STAR_FORMING, 130), 0.2, 1.5),
+        Part("excited gas", Kind.NARROW, _lines(lists.EXCITED, 150)),
+        Part("shocked gas", Kind.NARROW, _lines(lists.LOW_EXCITATION, 180)),
+        Part("nucleus", Kind.BROAD, _lines(lists.BROAD_BALMER, 1700), 0, 0.2),
     )
     return Model("GALAXY", "", GALAXY_REDSHIFTS, parts)
 
 
 def _stars() -> list[Model]:
-    metals, jump = Part("metals", -_absorption(lists.METALS), 0.3), -0.5 * _below(3760, 50)
-    kinds = {
-        "A to K": (
+    def dark(name: str, depth: Floats, typical: float = 0.0) -> Part:
+        return Part(name, Kind.STARLIGHT, -depth, typical)
+
+    metals = dark("metals", _absorption(lists.METALS), 0.3)
+    types = {
+        "a star of type A to K": (
             metals,
-            Part("break", -0.3 * _below(3970, 40)),
-            Part("hydrogen", -_balmer(200, 4)),
-            Part("hydrogen wings", -_balmer(700, 10)),
-            Part("Balmer jump", jump),
+            dark("break", 0.3 * _below(3970, 40)),
+            dark("hydrogen", _balmer(200, 4)),
+            dark("hydrogen wings", _balmer(700, 10)),
+            dark("Balmer jump", 0.5 * _below(3760, 50)),
         ),
-        "M": (
+        "a star of type K or M": (
             metals,
-            Part("titanium oxide", -_bands(lists.TITANIUM_OXIDE), 0.7),
-            Part("dwarf", -_absorption(lists.DWARF_METALS), 0.5),
-            Part("flare", _balmer(130, 4)),
+            dark("titanium oxide", _bands(lists.TITANIUM_OXIDE), 0.7),
+            dark("dwarf", _absorption(lists.DWARF_METALS), 0.5),
+            Part("flare", Kind.NARROW, _balmer(130, 4)),
         ),
-        "white dwarf": (
-            Part("hydrogen", -_balmer(600, 8, 6), 0.5),
-            Part("hydrogen wings", -_balmer(2200, 30, 5), 0.5),
-            Part("helium", -_lines(lists.HELIUM, 800)),
+        "a white dwarf": (
+            dark("hydrogen", _balmer(600, 8, 6), 0.5),
+            dark("hydrogen wings", _balmer(2200, 30, 5), 0.5),
+            dark("helium", _lines(lists.HELIUM, 800)),
         ),
-        "carbon": (metals, Part("carbon", -_bands(lists.CARBON), 0.7)),
-        "cataclysmic variable": (
-            Part("disc", _balmer(450, 30) + _lines(lists.HELIUM, 450) / 2, 1.0),
-            Part("Hα", _lines({lists.BALMER[0]: 30}, 450)),
+        "a carbon star": (metals, dark("carbon", _bands(lists.CARBON), 0.7)),
+        "a cataclysmic variable": (
+            Part("disc", Kind.NARROW, _balmer(450, 30) + _lines(lists.HELIUM, 450) / 2, 1.0),
+            Part("Hα", Kind.NARROW, _balmer(450, 30, 1)),
         ),
     }
-    return [Model("STAR", kind, STAR_REDSHIFTS, parts) for kind, parts in kinds.items()]
+    return [Model("STAR", name, STAR_REDSHIFTS, parts) for name, parts in types.items()]
+
+
+def _broad(widths: Mapping, sigma: float, blueshift: float = 0) -> Floats:
+    """A core of `sigma` km/s on wide wings."""
+    return 0.55 * _lines(widths, sigma, blueshift) + 0.45 * _lines(widths, 2.6 * sigma, blueshift)
+
+
+def _low_ionisation(sigma: float) -> Floats:
+    balmer_continuum = 0.2 * _below(3780, 130) * _gaussian(3600, 750)
+    lines = _broad(lists.LOW_IONISATION | lists.BROAD_BALMER, sigma)
+    return lines + _lines(lists.IRON, 2200) + balmer_continuum
 
 
 def _gaussian(centre: float, sigma: float) -> Floats:

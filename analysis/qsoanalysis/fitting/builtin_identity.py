@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from qsoanalysis.fitting.builtin import Model
+from qsoanalysis.fitting.builtin import Kind, Model
 from qsoanalysis.fitting.builtin_search import SAME_REDSHIFT, Candidate, Flattened, Scan, scan
 from qsoanalysis.fitting.result import Doubt
 from qsoanalysis.spectra.lattice import velocity_offset
@@ -14,7 +15,9 @@ from qsoanalysis.spectra.spectrum import Spectrum
 CANDIDATES = 5
 STATED_ERROR = 3000.0  # km/s by which a right redshift may miss the fit
 MIN_BROAD = 0.1  # of a typical quasar's broad lines; with less, an object is a galaxy
+MIN_HOST = 0.3  # the share of starlight below which it is a quasar all the same
 MIN_GAIN = 35.0  # noise alone seldom gains this much at any redshift
+MIN_EMISSION = 5.0  # standard deviations
 MIN_LEAD = 15.0  # over another redshift, in chi-square scaled to the best fit's
 
 
@@ -33,11 +36,22 @@ class Identity:
         misfit = (self.flat.chi2 - self.best.gain) / np.count_nonzero(self.flat.weight)
         return (self.best.gain - max(other.gain if other else 0, 0)) / max(misfit, 1)
 
+    @cached_property
+    def detected(self) -> bool:
+        """Whether the best has lines that noise can't mimic. Dips alone don't make a quasar."""
+        emission = self.flat.significance(self.best, Kind.BROAD, Kind.NARROW)
+        shines = self.best.spectral_class != "QSO" or emission > MIN_EMISSION
+        return shines and self.lead_over(None) > MIN_GAIN
+
+    @property
+    def rival(self) -> Candidate | None:
+        """Another redshift that fits nearly as well."""
+        return next((each for each in self.candidates[1:] if self.lead_over(each) < MIN_LEAD), None)
+
     @property
     def doubts(self) -> int:
         """The ZWARN bits of the best redshift."""
-        sure = self.lead_over(None) > MIN_GAIN and self.lead_over(self.candidates[1]) > MIN_LEAD
-        return 0 if sure else Doubt.SMALL_DELTA_CHI2.value
+        return 0 if self.detected and not self.rival else Doubt.SMALL_DELTA_CHI2.value
 
 
 def identify(spectrum: Spectrum, models: Sequence[Model]) -> Identity | None:
@@ -54,7 +68,7 @@ def identify(spectrum: Spectrum, models: Sequence[Model]) -> Identity | None:
     peaks = [peak for each in scans for peak in each.peaks(CANDIDATES)]
     for peak in sorted(peaks, key=lambda peak: -peak.gain):
         if len(kept) < CANDIDATES and all(_apart(peak, other) for other in kept):
-            kept.append(_classed(peak, galaxies))
+            kept.append(_classed(peak, flat, quasars, galaxies))
     stated = quasars.near(spectrum.z, STATED_ERROR) if spectrum.z > -1 else None
     return Identity(flat, tuple(kept), stated)
 
@@ -63,10 +77,13 @@ def _apart(first: Candidate, second: Candidate) -> bool:
     return bool(abs(velocity_offset(first.z, second.z)) > SAME_REDSHIFT)
 
 
-def _classed(candidate: Candidate, galaxies: Scan) -> Candidate:
+def _classed(candidate: Candidate, flat: Flattened, quasars: Scan, galaxies: Scan) -> Candidate:
     """Both models have narrow lines and old stars, so it is broad lines that make a quasar."""
-    galaxy = galaxies.near(candidate.z, 600)
-    if candidate.spectral_class == "STAR" or galaxy is None:
+    quasar, galaxy = (each.near(candidate.z, 600) for each in (quasars, galaxies))
+    if candidate.spectral_class == "STAR" or quasar is None or galaxy is None:
         return candidate
-    broad = max(candidate.broad, galaxy.broad)
-    return replace(candidate, spectral_class="QSO" if broad > MIN_BROAD else "GALAXY")
+    strength, error = flat.broad_lines(candidate)
+    broad = strength > max(MIN_BROAD, 3 * error)
+    # A quasar with feeble broad lines still outshines its host.
+    outshines = quasar.gain > galaxy.gain and quasar.strengths["host"] < MIN_HOST
+    return replace(candidate, spectral_class="QSO" if broad or outshines else "GALAXY")

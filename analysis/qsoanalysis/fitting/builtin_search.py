@@ -6,16 +6,18 @@ polynomial in the observed frame, and is projected out of the normal equations o
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numba
 import numpy as np
 from scipy import fft
-from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.ndimage import maximum_filter1d
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.fitting.builtin import REST, Model
+from qsoanalysis.fitting.builtin import REST, Kind, Model, typical_quasar
+from qsoanalysis.lines.absorbers_depth import noise_inflation
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP, Grid, position
 from qsoanalysis.spectra.smoothing import smooth
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -34,20 +36,24 @@ SWEEPS = 25
 @dataclass(frozen=True, eq=False)
 class Candidate:
     spectral_class: str
-    subtype: str
     z: float
     gain: float  # the fall in chi-square from that of a bare continuum, less the prior's cost
     strengths: dict[str, float]  # each part's coefficient
     model: Model
 
     @property
-    def broad(self) -> float:
-        """The strength of its broad emission lines, where a typical quasar has 1."""
-        return sum(self.strengths[part.name] * part.broad for part in self.model.parts)
+    def subtype(self) -> str:
+        """Of a star, in words such as "a white dwarf"."""
+        if self.spectral_class != "STAR":
+            return ""
+        return self.model.subtype or max(self.strengths, key=self.strengths.__getitem__)
 
-    def contrast(self, wavelength: Floats) -> Floats:
+    def contrast(self, wavelength: Floats, kinds: Collection[Kind] = Kind) -> Floats:
         """Its lines over its continuum, at observed wavelengths."""
-        rest = sum(self.strengths[part.name] * part.contrast for part in self.model.parts)
+        parts = [part for part in self.model.parts if part.kind in kinds]
+        rest = sum(
+            (self.strengths[part.name] * part.contrast for part in parts), np.zeros(REST.size)
+        )
         return np.interp(wavelength / (1 + self.z), REST.wavelength, rest)
 
 
@@ -96,7 +102,9 @@ class Flattened:
         """The flux in each bin, less the candidate's lines."""
         return self.level * (self.flux - candidate.contrast(WAVELENGTH))
 
-    def fitted(self, candidate: Candidate, wavelength: Floats) -> Floats:
+    def fitted(
+        self, candidate: Candidate, wavelength: Floats, kinds: Collection[Kind] = Kind
+    ) -> Floats:
         """The candidate's flux at observed wavelengths; NaN beyond the pixels that were fitted."""
         continuum = self.level * self._smooth_part(self.without_lines(candidate) / self.level)
         good = self.weight > 0
@@ -104,7 +112,20 @@ class Flattened:
             np.interp(wavelength, WAVELENGTH[good], each[good], np.nan, np.nan)
             for each in (continuum, self.level)
         )
-        return continuum + level * candidate.contrast(wavelength)
+        return continuum + level * candidate.contrast(wavelength, kinds)
+
+    def significance(self, candidate: Candidate, *kinds: Kind) -> float:
+        """In standard deviations, of some of a candidate's parts."""
+        contrast = candidate.contrast(WAVELENGTH, kinds)
+        return math.sqrt(self.weight @ (contrast - self._smooth_part(contrast)) ** 2)
+
+    def broad_lines(self, candidate: Candidate) -> tuple[float, float]:
+        """Their strength, where a typical quasar's is 1, and its error."""
+        typical = np.interp(WAVELENGTH / (1 + candidate.z), REST.wavelength, typical_quasar())
+        typical -= self._smooth_part(typical)
+        weight = float(self.weight @ typical**2) + 1e-12
+        found = candidate.contrast(WAVELENGTH, [Kind.BROAD])
+        return float(self.weight @ (typical * found)) / weight, weight**-0.5
 
     def _smooth_part(self, values: Floats) -> Floats:
         return self.continua @ (self.weight * values) @ self.continua
@@ -112,13 +133,9 @@ class Flattened:
 
 def _tempered(flux: Floats, weight: Floats) -> Floats:
     """Weights that allow for the models' own error, and for scatter such as the forest's."""
-    good = weight > 0
-    variance = 1 / weight[good]
-    steps = np.diff(flux[good], append=flux[good][-2]) ** 2 / 2
-    excess = np.maximum(median_filter(steps / variance, 75, mode="reflect") / 0.455, 1)
-    tempered = np.zeros(weight.size)
-    tempered[good] = 1 / (variance * excess + MODEL_ERROR**2)
-    return tempered
+    good, steps = weight > 0, np.zeros(weight.size)
+    steps[good] = np.diff(flux[good], append=flux[good][-2]) ** 2 / 2
+    return weight / (noise_inflation(steps, weight, 75) + MODEL_ERROR**2 * weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +168,7 @@ class Scan:
         names = [part.name for part in model.parts]
         strengths = dict(zip(names, self.coefficients[:, trial].tolist(), strict=True))
         z, gain = 10 ** (shift * BIN * STEP) - 1, float(self.gain[trial])
-        return Candidate(model.spectral_class, model.subtype, z, gain, strengths, model)
+        return Candidate(model.spectral_class, z, gain, strengths, model)
 
 
 def scan(flat: Flattened, model: Model) -> Scan:

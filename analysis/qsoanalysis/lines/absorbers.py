@@ -5,17 +5,25 @@ system that explains most takes its lines first, so that Fe II is not also read 
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from qsoanalysis.arrays import Bools, Floats, Interval
+from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.errors import InputError
-from qsoanalysis.lines.absorbers_depth import WIDTHS, Depths
-from qsoanalysis.lines.lists import ABSORPTION, LYMAN_ALPHA
-from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP, position, velocity_offset
+from qsoanalysis.lines.absorbers_depth import Depths
+from qsoanalysis.lines.absorbers_doublet import DoubletFit, fit_doublet, line_depths
+from qsoanalysis.lines.lists import ABSORPTION
+from qsoanalysis.spectra.lattice import (
+    PIXEL_VELOCITY,
+    SPEED_OF_LIGHT,
+    STEP,
+    position,
+    velocity_offset,
+)
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 
 Doublets = Mapping[str, tuple[float, ...]]
@@ -27,12 +35,35 @@ COMPANIONS = {ion: ABSORPTION[ion] for ion in (*DOUBLETS, "Fe II", "Mg I")} | {
     "O I": (1302.168,),
     "Al II": (1670.789,),
 }
+COMMON = ("Mg II", "C IV")  # the other doublets never come alone
+_FE_II, _SI_IV, _C_IV, _MG_II = (ABSORPTION[ion] for ion in ("Fe II", "Si IV", "C IV", "Mg II"))
+USUAL = {  # the lines that confirm each doublet, and their depths relative to it
+    "Mg II": dict(zip(_FE_II, (0.5, 0.5, 0.35, 0.3, 0.2), strict=True))
+    | {ABSORPTION["Mg I"][0]: 0.2, _C_IV[0]: 0.6},
+    "C IV": {
+        _SI_IV[0]: 0.5,
+        _SI_IV[1]: 0.35,
+        _MG_II[0]: 0.4,
+        _MG_II[1]: 0.3,
+        ABSORPTION["N V"][0]: 0.3,
+    },
+    "Si IV": dict.fromkeys(_C_IV, 1.0),
+    "N V": dict.fromkeys(_C_IV, 1.0),
+    "Al III": dict.fromkeys(_MG_II + _C_IV, 1.0),
+}
+
 INTRINSIC_VELOCITY = 5000.0  # km/s
 INFALL = 3000.0  # km/s to the red of the quasar that the search reaches
-MIN_SIGNIFICANCE = 5.5  # of the two lines together
-MIN_WEAKER = 2.5  # of each line alone, and of a companion
-WINGS = 3.0  # sigmas either side of a line that its mask covers
-SNAP = 4  # pixels by which a click may miss
+FOREST_END = 1220.0  # rest Å
+FILTERS = (1.2, 2.4)  # pixels; sigmas of the matched filters
+# Standard deviations: of a doublet alone, of one that other lines confirm, of those lines
+# together, and of C IV so wide that its lines merge.
+MIN_SIGNIFICANCE, MIN_CONFIRMED, MIN_SUPPORT, MIN_BLENDED = 5.5, 4.5, 3.5, 9.0
+MIN_WEAKER, MIN_LINE = 2.3, 3.0  # of each line of the doublet, and of any other
+MIN_RESOLVED = 6.0  # chi-square by which two lines must beat one
+MAX_MISFIT = 0.35
+WINGS, TAKEN = 3.0, 1.5  # sigmas around a line that are masked, and that no other system may use
+SNAP = (-3, 0, 3)  # pixels from a click at which a doublet is tried
 
 
 @dataclass(frozen=True)
@@ -41,6 +72,14 @@ class AbsorptionLine:
     rest: float  # Å
     equivalent_width: float  # Å in the absorber's frame
     error: float
+
+    @property
+    def significance(self) -> float:
+        return self.equivalent_width / self.error
+
+    @property
+    def detected(self) -> bool:
+        return self.significance > MIN_LINE
 
 
 @dataclass(frozen=True)
@@ -68,7 +107,10 @@ class Absorber:
     @property
     def masks(self) -> tuple[Interval, ...]:
         """Observed Å around every line, wings included."""
-        reach = 10 ** ((WINGS * self.sigma / PIXEL_VELOCITY + 1) * STEP)
+        return self.covering(WINGS)
+
+    def covering(self, sigmas: float) -> tuple[Interval, ...]:
+        reach = 10 ** ((sigmas * self.sigma / PIXEL_VELOCITY + 1) * STEP)
         centres = [line.rest * (1 + self.z) for line in self.lines]
         return merged([(round(at / reach, 1), round(at * reach, 1)) for at in centres])
 
@@ -84,15 +126,26 @@ def merged(intervals: list[Interval]) -> tuple[Interval, ...]:
 
 
 def find_absorbers(calibrated: Spectrum, doublets: Doublets = DOUBLETS) -> tuple[Absorber, ...]:
-    """The systems outside the forest and the inspectors' masks, most significant first."""
-    search = _Search(calibrated, calibrated.hiding(Mask.BLUE_END | Mask.INSPECTOR).ivar)
-    trials = [trial for ion in doublets for trial in search.doublets(ion, doublets[ion])]
-    found, taken = [], np.zeros(calibrated.flux.size, bool)
-    for trial in sorted(trials, key=search.merit, reverse=True):
-        if not taken[search.pixels(trial, np.array(trial.doublet))].any():
-            found.append(search.absorber(trial))
-            taken |= search.covered(found[-1])
-    return tuple(found)
+    """The systems outside the forest and the inspectors' masks, strongest first."""
+    wavelength, stretch = calibrated.wavelength, 1 + calibrated.z
+    ivar = calibrated.hiding(Mask.BLUE_END | Mask.INSPECTOR).ivar
+    # Without a redshift every comparison with `stretch` is false, and all pixels are searched.
+    depths = Depths.of(calibrated.flux, ivar * ~(wavelength < FOREST_END * stretch))
+    filtered = np.array([depths.significance(sigma) for sigma in FILTERS])
+    trials = []
+    for ion, doublet in doublets.items():
+        reddest, gap = doublet[0] * stretch * (1 + INFALL / SPEED_OF_LIGHT), _gap(doublet)
+        for pixel in _paired_dips(filtered, gap):
+            if not wavelength[pixel] > reddest:
+                fit = fit_doublet(depths, pixel, gap)
+                trials.append((fit, _measured(calibrated, depths, ion, doublet, fit)))
+    found: list[Absorber] = []
+    for fit, absorber in sorted(trials, key=lambda trial: -_merit(trial[1])):
+        absorber = _without_lines_of(found, absorber)
+        if absorber and _convincing(absorber, fit):
+            lines = [line for n, line in enumerate(absorber.lines) if n < 2 or line.detected]
+            found.append(replace(absorber, lines=tuple(lines)))
+    return tuple(sorted(found, key=lambda absorber: -absorber.significance))
 
 
 def absorber_at(calibrated: Spectrum, ion: str, wavelength: float) -> Absorber:
@@ -101,84 +154,99 @@ def absorber_at(calibrated: Spectrum, ion: str, wavelength: float) -> Absorber:
         raise InputError(f"{ion} is not one of the doublets {', '.join(DOUBLETS)}.")
     if not calibrated.wavelength[0] <= wavelength <= calibrated.wavelength[-1]:
         raise InputError(f"{wavelength:.0f} Å is outside the spectrum {calibrated.id}.")
-    search = _Search(calibrated.with_facts(), calibrated.ivar, forest=True)
-    return search.absorber(search.nearest(ion, position(wavelength) - calibrated.start))
+    depths, clicked = (
+        Depths.of(calibrated.flux, calibrated.ivar),
+        position(wavelength) - calibrated.start,
+    )
+    fits = [fit_doublet(depths, round(clicked) + miss, _gap(DOUBLETS[ion])) for miss in SNAP]
+    fit = max(fits, key=lambda each: each.gain)
+    if fit.significance < MIN_LINE:  # nothing to snap to, so the inspector's word stands
+        fit = replace(fit, centre=clicked, sigma=FILTERS[0], gain=0.0)
+    absorber = _measured(calibrated, depths, ion, DOUBLETS[ion], fit)
+    lines = [line for n, line in enumerate(absorber.lines) if n < 2 or line.detected]
+    return replace(absorber, lines=tuple(lines))
 
 
-@dataclass(frozen=True)
-class _Trial:
-    ion: str
-    doublet: tuple[float, ...]
-    width: int  # index into WIDTHS
-    centre: float  # pixel of the stronger line
-    significance: float
+def _gap(doublet: tuple[float, ...]) -> float:
+    return position(doublet[1] / doublet[0])
 
 
-_IONS = [ion for ion, lines in COMPANIONS.items() for _ in lines]
-_RESTS = np.array([rest for lines in COMPANIONS.values() for rest in lines])
+def _paired_dips(filtered: Floats, gap: float) -> list[int]:
+    """Pixels where both lines of a doublet show through one of the matched filters."""
+    second = np.pad(filtered, ((0, 0), (0, round(gap))))[:, round(gap) :]
+    both = (filtered + second) / math.sqrt(2) * (np.minimum(filtered, second) > MIN_WEAKER)
+    both = both.max(axis=0)
+    return np.flatnonzero(
+        (both == maximum_filter1d(both, 7)) & (both > MIN_CONFIRMED - 0.5)
+    ).tolist()
 
 
-class _Search:
-    def __init__(self, spectrum: Spectrum, ivar: Floats, *, forest: bool = False) -> None:
-        self.spectrum = spectrum
-        if not forest:
-            ivar = ivar * ~(spectrum.wavelength < LYMAN_ALPHA * (1 + spectrum.z))
-        self.depths = Depths.of(spectrum.flux, ivar)
-        # One more pixel, with no data, stands for all that lie beyond either end.
-        self.depth = np.pad(self.depths.depth, ((0, 0), (0, 1)))
-        self.error = np.pad(self.depths.error, ((0, 0), (0, 1)), constant_values=np.inf)
-        self.sigmas = self.depth / self.error
+def _measured(
+    spectrum: Spectrum, depths: Depths, ion: str, doublet: tuple[float, ...], fit: DoubletFit
+) -> Absorber:
+    """The system with every line that the spectrum covers, detected or not."""
+    lines = [(ion, rest) for rest in doublet]
+    lines += [(other, rest) for other in COMPANIONS if other != ion for rest in COMPANIONS[other]]
+    rests = np.array([rest for _, rest in lines])
+    depth, error = line_depths(depths, fit.centre + np.log10(rests / rests[0]) / STEP, fit.sigma)
+    sigma = fit.sigma * PIXEL_VELOCITY
+    area = rests * math.sqrt(2 * math.pi) * sigma / SPEED_OF_LIGHT
+    widths = zip(lines, (depth * area).tolist(), (error * area).tolist(), strict=True)
+    measured = [AbsorptionLine(*line, width, error) for line, width, error in widths]
+    covered = measured[:2] + [line for line in measured[2:] if line.error < math.inf]
+    z = 10 ** ((spectrum.start + fit.centre) * STEP) / doublet[0] - 1
+    velocity = -float(velocity_offset(z, spectrum.z))
+    return Absorber(ion, z, velocity, sigma, fit.significance, tuple(covered))
 
-    def doublets(self, ion: str, doublet: tuple[float, ...]) -> Iterator[_Trial]:
-        first, second, both = self._pairs(doublet)
-        best = both.max(axis=0)
-        too_red = self.spectrum.wavelength > doublet[0] * (1 + self.spectrum.z) * 1.01
-        peaks = (best == maximum_filter1d(best, 5)) & (best > MIN_SIGNIFICANCE) & ~too_red
-        for pixel in np.flatnonzero(peaks).tolist():
-            width = int(both[:, pixel].argmax())
-            if min(first[width, pixel], second[width, pixel]) > MIN_WEAKER:
-                yield _Trial(ion, doublet, width, pixel, float(best[pixel]))
 
-    def nearest(self, ion: str, clicked: float) -> _Trial:
-        first = max(round(clicked) - SNAP, 0)
-        near = self._pairs(DOUBLETS[ion])[2][:, first : round(clicked) + SNAP + 1]
-        width, pixel = divmod(int(near.argmax()), near.shape[1])
-        if near.max() < MIN_WEAKER:
-            return _Trial(ion, DOUBLETS[ion], 1, clicked, 0.0)
-        return _Trial(ion, DOUBLETS[ion], width, first + pixel, float(near.max()))
+def _support(absorber: Absorber) -> float:
+    """The significance of the lines that usually come with its doublet, together."""
+    strongest = absorber.lines[0].equivalent_width / absorber.lines[0].rest
+    usual = USUAL.get(absorber.ion, {})
+    # No one line may count for more than the doublet leads us to expect.
+    terms = [
+        (
+            usual[line.rest] * line.rest / line.error,
+            min(line.equivalent_width, 1.2 * strongest * line.rest) / line.error,
+        )
+        for line in absorber.lines[2:]
+        if line.rest in usual
+    ]
+    return sum(weight * sigmas for weight, sigmas in terms) / (
+        math.hypot(*(weight for weight, _ in terms)) or 1
+    )
 
-    def _pairs(self, doublet: tuple[float, ...]) -> tuple[Floats, Floats, Floats]:
-        size = self.spectrum.flux.size
-        gap = round(position(doublet[1] / doublet[0]))
-        first, second = self.sigmas[:, :size], self.sigmas[:, (np.arange(size) + gap).clip(0, size)]
-        return first, second, (first + 0.8 * second) / math.hypot(1, 0.8)
 
-    def pixels(self, trial: _Trial, rests: Floats) -> np.ndarray:
-        pixels = np.rint(trial.centre + np.log10(rests / trial.doublet[0]) / STEP).astype(int)
-        return pixels.clip(0, self.spectrum.flux.size - 1)
+def _merit(absorber: Absorber) -> float:
+    merit = math.hypot(absorber.significance, 1.5 * max(_support(absorber), 0))
+    return merit if absorber.ion in COMMON else merit / 3
 
-    def merit(self, trial: _Trial) -> float:
-        return trial.significance
 
-    def absorber(self, trial: _Trial) -> Absorber:
-        z = 10 ** ((self.spectrum.start + trial.centre) * STEP) / trial.doublet[0] - 1
-        area = WIDTHS[trial.width] * math.sqrt(2 * math.pi) * STEP * math.log(10)
-        ions, rests = [trial.ion] * 2 + _IONS, np.append(trial.doublet, _RESTS)
-        lines = [
-            AbsorptionLine(
-                ion,
-                rest,
-                self.depth[trial.width, at] * area * rest,
-                self.error[trial.width, at] * area * rest,
-            )
-            for n, (ion, rest, at) in enumerate(
-                zip(ions, rests, self.pixels(trial, rests), strict=True)
-            )
-            if n < 2 or (ion != trial.ion and self.sigmas[trial.width, at] > MIN_WEAKER)
-        ]
-        velocity = -float(velocity_offset(z, self.spectrum.z))
-        sigma = float(WIDTHS[trial.width]) * PIXEL_VELOCITY
-        return Absorber(trial.ion, z, velocity, sigma, trial.significance, tuple(lines))
+def _without_lines_of(found: list[Absorber], absorber: Absorber) -> Absorber | None:
+    """The system less the lines that others have taken; None if that includes its doublet's."""
+    taken = [mask for other in found for mask in other.covering(TAKEN)]
+    free = [
+        not any(low < line.rest * (1 + absorber.z) < high for low, high in taken)
+        for line in absorber.lines
+    ]
+    return replace(absorber, lines=tuple(compress(absorber.lines, free))) if all(free[:2]) else None
 
-    def covered(self, absorber: Absorber) -> Bools:
-        return self.spectrum.flagged(Mask.TROUGH, absorber.masks).mask & Mask.TROUGH.value > 0
+
+def _convincing(absorber: Absorber, fit: DoubletFit) -> bool:
+    first, second = absorber.lines[:2]
+    if min(first.significance, second.significance) < MIN_WEAKER:
+        return False
+    slack = 2 * math.hypot(first.error, second.error)
+    if (
+        not 0.4 * first.equivalent_width - slack / 2
+        < second.equivalent_width
+        < 1.2 * first.equivalent_width + slack
+    ):
+        return False
+    if _support(absorber) > MIN_SUPPORT:
+        return fit.significance > MIN_CONFIRMED
+    if absorber.ion not in COMMON:
+        return False
+    resolved = fit.gain - fit.gain_of_one > MIN_RESOLVED
+    blended = absorber.ion == "C IV" and fit.significance > MIN_BLENDED and fit.sigma > 2.2
+    return fit.significance > MIN_SIGNIFICANCE and (resolved or blended) and fit.misfit < MAX_MISFIT

@@ -1,26 +1,24 @@
-"""How deep a narrow absorption line would be at every pixel, for a few line widths."""
+"""The share of a quasar's light that narrow lines absorb, pixel by pixel."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.spectra.smoothing import smooth, smoothed_ivar
 
-WIDTHS = np.array([1.0, 1.5, 2.2, 3.2])  # sigma in pixels; the spectrograph's own is 0.9
 MEDIAN_PIXELS = 71  # over twice what the strongest doublets take
-SMOOTHING = 9.0  # pixels; follows the peak of a broad emission line
+SMOOTHING = 10.0  # pixels; follows the peak of a broad emission line
 CONTINUUM_ERROR = 0.02  # per pixel, so that no wrinkle in a bright spectrum counts as a line
 NOISE_PIXELS = 201
+MEDIAN_CHI2 = 0.455  # of one degree of freedom
 
 
 @dataclass(frozen=True)
 class Depths:
     absorbed: Floats  # 1 - flux / continuum
     ivar: Floats  # of `absorbed`
-    depth: Floats  # (widths, pixels): at the centre of the best Gaussian there
-    error: Floats  # (widths, pixels); infinite where a line could not be seen
 
     @classmethod
     def of(cls, flux: Floats, ivar: Floats) -> "Depths":
@@ -28,9 +26,17 @@ class Depths:
         lit = (ivar > 0) & (continuum > 0)
         absorbed = np.where(lit, 1 - flux / np.where(lit, continuum, 1), 0)
         weight = lit * ivar * continuum**2
-        weight = weight / (_noise_factor(absorbed, weight) + CONTINUUM_ERROR**2 * weight)
-        depth, error = zip(*(_matched(absorbed, weight, sigma) for sigma in WIDTHS), strict=True)
-        return cls(absorbed, weight, np.array(depth), np.array(error))
+        inflation = noise_inflation(absorbed**2, weight, NOISE_PIXELS)
+        return cls(absorbed, weight / (inflation + CONTINUUM_ERROR**2 * weight))
+
+    def at(self, pixels: Ints) -> tuple[Floats, Floats]:
+        """`absorbed` and `ivar`, with no weight beyond the ends."""
+        inside = pixels.clip(0, self.ivar.size - 1)
+        return self.absorbed[inside], self.ivar[inside] * (inside == pixels)
+
+    def significance(self, sigma: float) -> Floats:
+        """Of a line of `sigma` pixels centred on each pixel: the matched filter."""
+        return smooth(self.absorbed, self.ivar, sigma) * np.sqrt(smoothed_ivar(self.ivar, sigma))
 
 
 def unabsorbed(flux: Floats, ivar: Floats) -> Floats:
@@ -38,14 +44,10 @@ def unabsorbed(flux: Floats, ivar: Floats) -> Floats:
 
     It starts from a running median, which a strong doublet doesn't drag down as it does a mean.
     """
-    good = np.flatnonzero(ivar)
-    if not good.size:
-        return np.zeros(flux.size)
-    pixels = np.arange(flux.size)
     local, sharpness = smooth(flux, ivar, 1.5), np.sqrt(smoothed_ivar(ivar, 1.5))
-    continuum = np.interp(pixels, good, median_filter(local[good], MEDIAN_PIXELS, mode="nearest"))
+    continuum = _running_median(local, ivar, MEDIAN_PIXELS)
     for _ in range(3):
-        low = (continuum - local) * sharpness > 2.5 + CONTINUUM_ERROR * continuum * sharpness
+        low = (continuum - local) * sharpness > 2.3 + CONTINUUM_ERROR * continuum * sharpness
         clear = ivar * ~maximum_filter1d(low, 7)
         # The wider average takes over only where the narrower has no pixels.
         wide = smooth(flux, clear + 1e-4 * ivar, 3 * SMOOTHING)
@@ -53,24 +55,13 @@ def unabsorbed(flux: Floats, ivar: Floats) -> Floats:
     return continuum
 
 
-def _noise_factor(absorbed: Floats, ivar: Floats) -> Floats:
-    """By how much the local variance exceeds the pipeline's, as it does among sky lines."""
+def noise_inflation(squares: Floats, ivar: Floats, pixels: int) -> Floats:
+    """By how much squared residuals exceed their variance nearby, as they do among sky lines."""
+    return np.maximum(_running_median(squares * ivar, ivar, pixels) / MEDIAN_CHI2, 1)
+
+
+def _running_median(values: Floats, ivar: Floats, pixels: int) -> Floats:
     good = np.flatnonzero(ivar)
-    if not good.size:
-        return np.ones(ivar.size)
-    median = median_filter(absorbed[good] ** 2 * ivar[good], NOISE_PIXELS, mode="reflect")
-    return np.interp(np.arange(ivar.size), good, np.maximum(median / 0.455, 1))  # chi-square's own
-
-
-def _matched(absorbed: Floats, ivar: Floats, sigma: float) -> tuple[Floats, Floats]:
-    """The least-squares depth of a Gaussian centred on each pixel, and its error."""
-    offsets = np.arange(-int(3 * sigma), int(3 * sigma) + 1)
-    profile = np.exp(-0.5 * (offsets / sigma) ** 2)
-
-    def summed(values: Floats, kernel: Floats) -> Floats:
-        return np.convolve(values, kernel)[offsets[-1] : offsets[-1] + values.size]
-
-    weight = summed(ivar, profile**2)
-    seen = summed(1.0 * (ivar > 0), profile**2) > 0.4 * np.sum(profile**2)
-    weight = np.where(seen, weight, 1)
-    return seen * summed(absorbed * ivar, profile) / weight, np.where(seen, weight**-0.5, np.inf)
+    if good.size <= pixels:
+        return np.full(ivar.size, np.median(values[good]) if good.size else 0.0)
+    return np.interp(np.arange(ivar.size), good, median_filter(values[good], pixels))

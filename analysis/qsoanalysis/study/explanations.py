@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,10 @@ import pandas as pd
 from qsoanalysis.arrays import Floats
 from qsoanalysis.fitting.builtin_search import Candidate
 from qsoanalysis.lines.absorbers import Absorber
+from qsoanalysis.parallel import report, single_threaded_blas
 from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, calibrate
+from qsoanalysis.spectra.spectrum import Spectrum
+from qsoanalysis.study.cache import digest
 from qsoanalysis.study.explanations_bins import bin_at
 from qsoanalysis.study.explanations_models import line_models
 from qsoanalysis.vetting.explain.evidence import Evidence
@@ -38,20 +42,18 @@ class Explanation:
 
 
 def explain(analysis: "Analysis", name: str) -> Explanation:
-    settings = analysis.settings
-    spectrum = calibrate(analysis.spectra[name], settings.calibration)
-    near, comparison = bin_at(analysis, spectrum.z), no_comparison(spectrum.flux.size)
-    if near:
-        comparison = compare(
-            spectrum.hiding(NOT_THE_QUASAR).rest_frame(), near.archetypes, near.limit
-        )
-    evidence = Evidence(spectrum, comparison, line_models(), settings.troughs, settings.c_iv)
+    return explain_spectrum(analysis, analysis.spectra[name])
+
+
+def explain_spectrum(analysis: "Analysis", spectrum: Spectrum) -> Explanation:
+    """The same for a spectrum that need not be in the study."""
+    evidence, near = _evidence(analysis, spectrum), bin_at(analysis, spectrum.z)
     identity, nothing = evidence.identity, np.full(spectrum.flux.size, np.nan)
     return Explanation(
         suggestion=suggest(evidence),
         absorbers=evidence.absorbers,
-        nearest=comparison.nearest,
-        excess=comparison.excess,
+        nearest=evidence.comparison.nearest,
+        excess=evidence.comparison.excess,
         bin=near.clusters.name if near else "",
         threshold=near.clusters.threshold.value if near else math.nan,
         limit=near.limit if near else math.nan,
@@ -63,12 +65,35 @@ def explain(analysis: "Analysis", name: str) -> Explanation:
 def suggestions(analysis: "Analysis") -> pd.DataFrame:
     """`id`, `suggested_tag` and `evidence` of outliers and of the members of held-out clusters."""
     held_out = [each for each in analysis.library.entries.values() if each.status == "held out"]
-    ids = sorted(
-        {
-            *analysis.clustering.outliers,
-            *(name for each in held_out for name in each.candidate.members),
-        }
-    )
-    found = [explain(analysis, name).suggestion for name in ids]
-    rows = [(name, each.tag, each.evidence) for name, each in zip(ids, found, strict=True)]
-    return pd.DataFrame(rows, columns=["id", "suggested_tag", "evidence"], dtype=str)
+    members = {name for each in held_out for name in each.candidate.members}
+    ids = sorted(members.union(analysis.clustering.outliers))
+    models = digest([part.contrast for model in line_models() for part in model.parts])
+
+    def compute() -> pd.DataFrame:
+        rows = []
+        for name in ids:
+            suggestion = _kept_suggestion(analysis, name, models)
+            rows.append((name, suggestion.tag, suggestion.evidence))
+            report("Explaining outliers", len(rows), len(ids))
+        return pd.DataFrame(rows, columns=["id", "suggested_tag", "evidence"], dtype=str)
+
+    return analysis.cache.get("suggestions", (analysis.key, models), pd.DataFrame, compute)
+
+
+def _kept_suggestion(analysis: "Analysis", name: str, models: str) -> Suggestion:
+    """Of the clusters, only the nearest archetype matters to it, so few verdicts change it."""
+    evidence, settings = _evidence(analysis, analysis.spectra[name]), analysis.settings
+    comparison = evidence.comparison
+    pixels = analysis.pixels_key([name, *(each.id for each in comparison.nearest[:1])])
+    inputs = pixels, comparison.excess, comparison.limit, models, settings.troughs, settings.c_iv
+    return analysis.cache.get("suggestion", inputs, Suggestion, partial(suggest, evidence))
+
+
+def _evidence(analysis: "Analysis", spectrum: Spectrum) -> Evidence:
+    single_threaded_blas()
+    settings, comparison = analysis.settings, no_comparison(spectrum.flux.size)
+    spectrum = calibrate(spectrum, settings.calibration)
+    if near := bin_at(analysis, spectrum.z):
+        rest = spectrum.hiding(NOT_THE_QUASAR).rest_frame()
+        comparison = compare(rest, near.archetypes, near.limit)
+    return Evidence(spectrum, comparison, line_models(), settings.troughs, settings.c_iv)

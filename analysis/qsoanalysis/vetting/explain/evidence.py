@@ -1,19 +1,23 @@
 """Everything that is measured of a spectrum before a tag is suggested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from qsoanalysis.fitting.builtin import Model
+from qsoanalysis.fitting.builtin import Kind, Model
 from qsoanalysis.fitting.builtin_identity import Identity, identify
 from qsoanalysis.lines.absorbers import Absorber, find_absorbers
 from qsoanalysis.lines.c_iv import c_iv_equivalent_width
+from qsoanalysis.lines.power_law import within
 from qsoanalysis.lines.settings import CIVSettings, TroughSettings
 from qsoanalysis.lines.troughs import Troughs, find_troughs
 from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, UNRELIABLE
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.vetting.explain.continuum import Continuum, measure_continuum
 from qsoanalysis.vetting.explain.nearest import Comparison
+from qsoanalysis.vetting.explain.outflows import Trough, troughs_under
+
+UNABSORBED = (Kind.BROAD, Kind.NARROW, Kind.STARLIGHT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +39,30 @@ class Evidence:
         return find_absorbers(self.spectrum)
 
     @cached_property
-    def troughs(self) -> Troughs:
+    def balnicity(self) -> Troughs:
+        """As sample selection measures it."""
         return find_troughs(self.spectrum.hiding(UNRELIABLE).rest_frame(), self.trough_settings)
 
     @cached_property
-    def continuum(self) -> Continuum | None:
+    def troughs(self) -> tuple[Trough, ...]:
         if self.identity is None or self.identity.stated is None:
-            return None
-        return measure_continuum(
-            self.identity.flat, self.identity.stated, self.spectrum.facts.survey
-        )
+            return ()
+        spectrum, identity = self.spectrum.hiding(UNRELIABLE), self.identity
+        unabsorbed = identity.flat.fitted(identity.stated, spectrum.wavelength, UNABSORBED)
+        return troughs_under(unabsorbed, spectrum, self.trough_settings.bal_width)
+
+    @cached_property
+    def continuum(self) -> Continuum:
+        if self.identity is None or self.identity.stated is None:
+            return Continuum()
+        z, survey = self.spectrum.z, self.spectrum.facts.survey
+        troughs = self.balnicity.observed(z) if self.balnicity.balnicity > 0 else ()
+        return measure_continuum(self.identity.flat, self.identity.stated, survey, troughs)
+
+    def share(self, absorbers: Iterable[Absorber]) -> float:
+        """Of the excess over the nearest archetype, that lies in these absorbers' lines."""
+        masks = [mask for each in absorbers for mask in each.masks]
+        return self.comparison.share(within(self.spectrum.wavelength, masks)) if masks else 0.0
 
     @cached_property
     def c_iv_width(self) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Bools, Floats
 from qsoanalysis.clustering.distance import Levelled, warp
 from qsoanalysis.clustering.metric import Metric, Source
 from qsoanalysis.lines.power_law import PowerLaw
@@ -57,7 +57,8 @@ class Comparison:
 
     nearest: tuple[Neighbour, ...]
     excess: Floats  # chi-square less 1 against the nearest; NaN on pixels that aren't compared
-    difference: Floats  # flux less the nearest's, over the nearest's mean flux
+    difference: Floats  # flux less the nearest's
+    own_noise: Floats  # the share of each pixel's variance that is this spectrum's
     limit: float  # the greatest distance at which it could join a cluster
     clustered: bool  # whether it shares enough pixels with the bin for that
 
@@ -69,26 +70,18 @@ class Comparison:
     def outlying(self) -> bool:
         return self.clustered and self.distance >= self.limit
 
-    def share(self, inside: np.ndarray) -> float:
+    def share(self, inside: Bools) -> float:
         """The part of the excess that lies in some pixels."""
         total = np.nansum(self.excess)
         return float(np.clip(np.nansum(self.excess[inside]) / total, 0, 1)) if total > 0 else 0.0
 
-    def distance_without(self, inside: np.ndarray) -> float:
-        """Roughly the distance if these pixels were masked."""
-        rest = self.excess[~inside & np.isfinite(self.excess)]
-        return float(rest.mean()) + 1 if rest.size else np.inf
-
-    @property
-    def scatter(self) -> float:
-        """The rms difference from the nearest that noise doesn't account for, as a share of flux."""
-        used = np.isfinite(self.excess)
-        noise = np.square(self.difference[used]).sum() / (self.excess[used] + 1).sum()
-        return float(np.sqrt(noise * max(self.distance - 1, 0)))
+    def distance_if_noisier(self, factor: float) -> float:
+        """The distance to expect if the spectrum's errors were `factor` times as large."""
+        return 1 + float(np.nanmean(self.excess / (1 + self.own_noise * (factor**2 - 1))))
 
 
 def no_comparison(size: int) -> Comparison:
-    return Comparison((), np.full(size, np.nan), np.full(size, np.nan), np.nan, False)
+    return Comparison((), *np.full((3, size), np.nan), limit=np.nan, clustered=False)
 
 
 def compare(rest: Spectrum, archetypes: Gallery, limit: float) -> Comparison:
@@ -111,9 +104,9 @@ def compare(rest: Spectrum, archetypes: Gallery, limit: float) -> Comparison:
     compared[rest.grid.slice_of(metric.grid)] = metric.compared[metric.grid.slice_of(rest.grid)]
     compared &= (ivar > 0) & (rest.ivar > 0)
     difference = np.where(compared, rest.flux - flux, np.nan)
-    weight = rest.ivar * ivar / np.where(compared, rest.ivar + ivar, 1)
-    level = np.abs(flux[compared]).mean()
-    return Comparison(nearest, difference**2 * weight - 1, difference / level, limit, clustered)
+    own_noise = ivar / np.where(compared, rest.ivar + ivar, np.nan)
+    excess = difference**2 * rest.ivar * own_noise - 1
+    return Comparison(nearest, excess, difference, own_noise, limit, clustered)
 
 
 def _warped(archetype: Spectrum, rest: Spectrum, metric: Metric) -> tuple[Floats, Floats]:

@@ -1,0 +1,83 @@
+"""Fit a doublet's two lines together, and the other lines of its system with the same profile."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.lines.absorbers_depth import Depths
+
+REACH = 13  # pixels either side of a line
+SIGMAS = np.geomspace(0.9, 4.2, 9)  # pixels; the spectrograph's own is 0.9
+OFFSETS = np.arange(-6, 7) / 4  # pixels
+RATIOS = np.array([0.5, 0.65, 0.8, 1.0])  # weaker over stronger line, from thin to saturated
+
+
+@dataclass(frozen=True)
+class DoubletFit:
+    centre: float  # pixel of the stronger line
+    sigma: float  # pixels
+    gain: float  # the fall in chi-square from no absorption
+    gain_of_one: float  # the same for the best single line, however wide
+    misfit: float  # the chi-square that is left over that of noise, as a share of the gain
+
+    @property
+    def significance(self) -> float:
+        return math.sqrt(self.gain)
+
+
+def fit_doublet(depths: Depths, pixel: int, gap: float) -> DoubletFit:
+    """The best doublet near `pixel`, with its weaker line `gap` pixels to the red."""
+    doublets, singles = _profiles(gap)
+    absorbed, ivar = depths.at(pixel + np.arange(doublets.shape[2]) - REACH)
+    gains = _gains(doublets, absorbed, ivar)
+    best = int(gains.argmax())
+    offset, sigma, _ = np.unravel_index(best, (OFFSETS.size, SIGMAS.size, RATIOS.size))
+    gain, profile = float(gains[best]), doublets[0, best]
+    under = ivar * (profile > 0.02)
+    left = float(under @ absorbed**2) - gain - np.count_nonzero(under)
+    one = float(_gains(singles, absorbed, ivar).max())
+    centre = float(pixel + OFFSETS[offset])
+    return DoubletFit(centre, float(SIGMAS[sigma]), gain, one, left / max(gain, 1))
+
+
+def line_depths(depths: Depths, centres: Floats, sigma: float) -> tuple[Floats, Floats]:
+    """The central depth of a line at each pixel, and its error: infinite if it can't be seen.
+
+    The first two are a doublet, and may overlap.
+    """
+    pixels = np.rint(centres).astype(int)[:, None] + np.arange(-REACH, REACH + 1)
+    absorbed, ivar = depths.at(pixels)
+    profiles = _gaussian(pixels - centres[:, None], sigma)
+    weight = (ivar * profiles**2).sum(axis=1)
+    seen = ((ivar > 0) * profiles**2).sum(axis=1) > 0.4 * (profiles**2).sum(axis=1)
+    weight = np.where(seen, weight, 1)
+    depth = seen * (ivar * profiles * absorbed).sum(axis=1) / weight
+    overlap = _gaussian(centres[1] - centres[0], sigma * math.sqrt(2))
+    depth[:2] = (depth[:2] - overlap * depth[1::-1]) / (1 - overlap**2)
+    return depth, np.where(seen, weight**-0.5, np.inf)
+
+
+def _gains(profiles: Floats, absorbed: Floats, ivar: Floats) -> Floats:
+    return np.maximum(profiles[0] @ (ivar * absorbed), 0) ** 2 / (profiles[1] @ ivar + 1e-9)
+
+
+@cache
+def _profiles(gap: float) -> tuple[Floats, Floats]:
+    """Every trial doublet and single line, each as (the profile and its square, trials, pixels)."""
+    x = np.arange(-REACH, round(gap) + REACH + 1)
+    offset, sigma, ratio = (each[..., None] for each in np.ix_(OFFSETS, SIGMAS, RATIOS))
+    doublets = _gaussian(x - offset, sigma) + ratio * _gaussian(x - offset - gap, sigma)
+    centre, sigma = (
+        each[..., None] for each in np.ix_(np.arange(-1, gap + 1.5, 0.5), 1.3 ** np.arange(9))
+    )
+    doublets, singles = (
+        each.reshape(-1, x.size) for each in (doublets, _gaussian(x - centre, sigma))
+    )
+    return np.array([doublets, doublets**2]), np.array([singles, singles**2])
+
+
+def _gaussian(offset: Floats, sigma: Floats | float) -> Floats:
+    return np.exp(-0.5 * (offset / sigma) ** 2)

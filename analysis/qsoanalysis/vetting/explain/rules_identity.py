@@ -1,0 +1,101 @@
+"""Suggestions for a spectrum that is not a quasar at its stated redshift, or can't be shown to be."""
+
+import numpy as np
+
+from qsoanalysis.fitting.builtin import Kind
+from qsoanalysis.fitting.builtin_identity import MIN_BROAD, STATED_ERROR, Identity
+from qsoanalysis.fitting.builtin_search import SAME_REDSHIFT, WAVELENGTH, Candidate
+from qsoanalysis.lines.lists import EMISSION
+from qsoanalysis.spectra.lattice import velocity_offset
+from qsoanalysis.vetting.explain.confusions import confusion_between
+from qsoanalysis.vetting.explain.evidence import Evidence
+from qsoanalysis.vetting.explain.suggestion import Suggestion, listed
+
+REFUTED = 25.0  # the lead in chi-square at which a stated redshift is given up
+PLAUSIBLE = 0.6  # of the best gain; a stated redshift with this much outlasts an ambiguous best
+SEEN = 4.0  # standard deviations at which a kind of line is named
+FAINTEST_LINE = 0.08  # of the continuum
+BARE = 0.06  # of a typical quasar's broad lines
+
+
+def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
+    best, z = identity.best, evidence.spectrum.z
+    lead = identity.lead_over(identity.stated)
+    # Troughs eat the blue side of the lines, which moves any fit.
+    tolerance = SAME_REDSHIFT if evidence.balnicity.balnicity > 0 else STATED_ERROR
+    agrees = abs(velocity_offset(best.z, z)) < tolerance
+    if not identity.detected or (lead < REFUTED and not agrees):
+        return None
+    against = (
+        "" if agrees or not z > 0.01 else f", by Δχ² = {lead:,.0f} over a quasar at z = {z:.3f}"
+    )
+    if identity.rival and not agrees and lead < (1 - PLAUSIBLE) * identity.lead_over(None):
+        rivals = listed([_named(each) for each in (best, identity.rival)])
+        return Suggestion("unsure", f"Its lines fit {rivals} about equally{against}.")
+    if best.spectral_class != "QSO":
+        words = f"It fits {_named(best)}{against}. {_not_a_quasar(identity)}"
+        return Suggestion("misclassified", words + _rival(identity), true_class=best.spectral_class)
+    if agrees:
+        return None
+    good = WAVELENGTH[identity.flat.weight > 0]
+    confusion = confusion_between(z, best.z, (good[0], good[-1])) if z > 0 else None
+    cause = f": {confusion.line} was taken for {confusion.taken_for}" if confusion else ""
+    words = f"{lines_fit(identity, best)} z = {best.z:.3f}{against}{cause}.{_rival(identity)}"
+    return Suggestion("wrong_redshift", words, z=round(best.z, 4))
+
+
+def undecided(evidence: Evidence, identity: Identity) -> Suggestion | None:
+    """Nothing refutes the stated redshift, but no line bears it out."""
+    stated, z = identity.stated, evidence.spectrum.z
+    if stated is None:
+        having = "It has no redshift" if not z > 0 else f"No quasar is fitted at z = {z:.3f}"
+        return Suggestion("unsure", f"{having}, and no line stands out of the noise to give one.")
+    if identity.flat.significance(stated, Kind.BROAD, Kind.NARROW) > SEEN + 1:
+        return None
+    strength, error = identity.flat.broad_lines(stated)
+    if error > MIN_BROAD:
+        words = f"It is too noisy, or too little of it is left, to show lines at z = {z:.3f}."
+        return Suggestion("unsure", words)
+    absorbed = identity.flat.significance(identity.best, Kind.TROUGH, Kind.FOREST) > 2 * SEEN
+    if evidence.absorbers or absorbed or max(strength, error) > BARE:
+        return None
+    return Suggestion(
+        "misclassified",
+        "It has no emission lines at any redshift, and no absorber to show that it is distant: "
+        "probably a featureless white dwarf, or else a BL Lac object.",
+    )
+
+
+def lines_fit(identity: Identity, quasar: Candidate) -> str:
+    """Words such as "C IV and C III] fit", with the tallest lines that lie on good pixels."""
+    lines = [line for line in EMISSION if line.major]
+    observed = [line.wavelength * (1 + quasar.z) for line in lines]
+    heights = quasar.contrast(np.array(observed), (Kind.BROAD, Kind.NARROW))
+    good = WAVELENGTH[identity.flat.weight > 0]
+    seen = [
+        (height, line.wavelength, line.name)
+        for line, at, height in zip(lines, observed, heights, strict=True)
+        if height > FAINTEST_LINE and np.abs(good / at - 1).min() < 0.003
+    ]
+    names = [name for *_, name in sorted(sorted(seen)[-3:], key=lambda line: line[1])]
+    return f"{names[0]} fits" if len(names) == 1 else f"{listed(names) or 'Its lines'} fit"
+
+
+def _named(candidate: Candidate) -> str:
+    if candidate.spectral_class == "STAR":
+        return candidate.subtype
+    return (
+        f"a {'quasar' if candidate.spectral_class == 'QSO' else 'galaxy'} at z = {candidate.z:.3f}"
+    )
+
+
+def _not_a_quasar(identity: Identity) -> str:
+    best, kinds = identity.best, (Kind.STARLIGHT, Kind.NARROW)
+    seen = [kind.value for kind in kinds if identity.flat.significance(best, kind) > SEEN]
+    if best.spectral_class == "STAR":
+        return f"It has {listed(seen) or 'lines'} at zero redshift."
+    return f"It has {listed(seen) or 'lines'}, but no broad lines."
+
+
+def _rival(identity: Identity) -> str:
+    return f" But {_named(identity.rival)} fits nearly as well." if identity.rival else ""
