@@ -12,3 +12,5 @@ class CompositeSettings(Section):
     """Rest-frame Å that an emission line must reach to count as present."""
     min_line_significance: float = Field(4.0, ge=0)
     """An emission line's equivalent width over its error, for it to count as present."""
+    other_anchors: bool = False
+    """Where Mg II gives no rest frame, take it from [O II], or by overlap with other composites."""

@@ -32,3 +32,14 @@ def rest_frame_coefficients(entries: Sequence[Spectrum], basis: Basis) -> Floats
 def extrapolate(entries: Sequence[Spectrum], basis: Basis) -> Archetypes:
     flux = rest_frame_coefficients(entries, basis) @ basis.vectors
     return Archetypes(tuple(entry.id for entry in entries), basis.start, flux.astype(np.float32))
+
+
+def nearest_archetypes(spectra: Sequence[Spectrum], archetypes: Archetypes) -> list[str]:
+    """The archetype that fits each rest-frame spectrum best, given a free scale and tilt."""
+    flux, ivar = stack(spectra, archetypes.grid)
+    x = np.linspace(-1, 1, archetypes.grid.size, dtype=np.float32)
+    moments = [(ivar * x**power) @ (archetypes.flux**2).T for power in range(3)]
+    sums = np.stack([(flux * ivar * x**power) @ archetypes.flux.T for power in range(2)], axis=-1)
+    matrices = np.stack([np.stack(moments[:2], axis=-1), np.stack(moments[1:], axis=-1)], axis=-1)
+    gain = np.sum(solve(matrices.astype(float), sums.astype(float)) * sums, axis=-1)
+    return [archetypes.ids[best] for best in gain.argmax(axis=1)]

@@ -14,7 +14,7 @@ from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum, stack
 
 BIN = 3  # pixels: 207 km/s, about the spectrograph's resolution
-FOREST_SCATTER = 0.3  # of the flux in a pixel of the forest about its mean
+FOREST_SCATTER = 0.4  # of the flux in a bin of the forest, whose pixels vary together
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def bin_spectra(spectra: Sequence[Spectrum], grid: Grid, error_floor: float) -> 
         scaled, weights = _scaled(flux, ivar, scales, (0.1 * mean) ** 2)
         sums = gaussian_filter1d([(scaled * weights).sum(axis=0), weights.sum(axis=0)], 1)
         mean = np.divide(sums[0], sums[1], out=mean, where=sums[1] > 0)
-    floor = (np.where(wavelength < LYMAN_ALPHA, FOREST_SCATTER, error_floor) * mean) ** 2 / BIN
+    floor = np.where(wavelength < LYMAN_ALPHA, FOREST_SCATTER**2, error_floor**2 / BIN) * mean**2
     shifts = np.zeros(len(spectra), int)
     return Binned(spectra, grid, scales, mean, floor, shifts, *_scaled(flux, ivar, scales, floor))
 

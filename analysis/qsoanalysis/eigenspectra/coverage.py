@@ -7,12 +7,14 @@ import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats, Interval
 from qsoanalysis.errors import InputError
+from qsoanalysis.lines.lists import LYMAN_ALPHA
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum
 
 OBSERVED = 3530.0, 10_480.0  # Å; holds every SDSS and DESI spectrum
 SMALL_SAMPLE_SHARE = 0.15  # of the spectra, which a wavelength needs where the 5N rule asks more
 EDGE = 150  # pixels that set the level from which a vector is extended
+LYMAN_LIMIT, LYMAN_FADE = 911.8, 50.0  # Å; below the limit, gas dims the light by e in so many
 SLOPE = -1.56  # of the quasar continuum in f_λ (Vanden Berk et al. 2001)
 
 
@@ -53,12 +55,17 @@ def bridged(vectors: Floats, kept: Bools) -> Floats:
 
 
 def extended(vectors: Floats, grid: Grid, span: Grid) -> tuple[Floats, Grid, tuple[str, ...]]:
-    """Continue the vectors as power laws over `span`, since redrock refuses a shorter basis."""
+    """Continue the vectors in a typical shape over `span`, since redrock refuses a shorter basis."""
     whole = Grid(min(grid.start, span.start), max(grid.stop, span.stop))
-    inside, law = whole.slice_of(grid), whole.wavelength**SLOPE
+    inside, law = whole.slice_of(grid), _typical_continuum(whole.wavelength)
     flat = vectors / law[inside]
     widths = (0, 0), (inside.start, whole.size - inside.stop)
     result = np.pad(flat, widths, "mean", stat_length=EDGE) * law
     low, high = grid.wavelength[[0, -1]]
-    note = f"The basis is trained from {low:.0f} to {high:.0f} Å, and is a power law beyond."
+    note = f"The basis is trained from {low:.0f} to {high:.0f} Å, and is a plain continuum beyond."
     return result, whole, (note,) if whole.size - grid.size > EDGE else ()
+
+
+def _typical_continuum(wavelength: Floats) -> Floats:
+    fading = np.exp(np.minimum(wavelength - LYMAN_LIMIT, 0) / LYMAN_FADE)
+    return np.maximum(wavelength, LYMAN_ALPHA) ** SLOPE * fading

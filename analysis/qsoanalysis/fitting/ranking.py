@@ -14,6 +14,7 @@ from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, position, shift, velocit
 from qsoanalysis.spectra.spectrum import Spectrum
 
 BROAD_LINES = (LYMAN_ALPHA, C_IV, C_III, MG_II, 4862.68, 6564.61)  # with Hβ and Hα
+BAL_LINES_END = position(3000)  # a host galaxy can make the redder lines dip
 CORE = round(2000 / PIXEL_VELOCITY)  # pixels either side of a line's centre
 REACH = round(9000 / PIXEL_VELOCITY)  # to the far end of the continuum that it is set against
 RIVAL_VELOCITY = 3000.0  # km/s; two bases can place one solution nearly this far apart
@@ -47,12 +48,14 @@ class Ranker:
         self.contrasts = np.reshape(contrasts, (-1, basis.size))
 
     def __call__(self, spectrum: Spectrum, minima: Sequence[Minimum]) -> Fit:
-        """A minimum at the edge ranks last, but if it is the lowest, the fit is in doubt."""
+        """A doubtful minimum ranks last, but if it is the lowest, the fit inherits the doubt."""
+        if self.settings.prior and self.basis.spread:
+            minima = [self._judged(spectrum, minimum) for minimum in minima]
         ranked = sorted(minima, key=lambda minimum: (minimum.doubts != 0, minimum.score))
         best, *others = ranked or [no_minimum(self.basis.size)]
         doubts = best.doubts
-        if any(other.doubts & Doubt.EDGE.value and other.score < best.score for other in others):
-            doubts |= Doubt.EDGE.value
+        for other in others:
+            doubts |= other.doubts & ~Doubt.BAD_MINIMUM.value if other.score < best.score else 0
         if best.n_pixels < self.settings.min_pixels_per_vector * self.basis.size:
             doubts |= Doubt.LITTLE_DATA.value
         if any(abs(other.score - best.score) < self.settings.min_delta_chi2 for other in others):
@@ -68,11 +71,21 @@ class Ranker:
         sides = (near[:, :CORE].mean(axis=1) + near[:, -CORE:].mean(axis=1)) / 2
         return near[:, REACH - CORE : REACH + CORE + 1].mean(axis=1) - (1 - MIN_DEPTH) * sides
 
-    def _inverted(self, spectrum: Spectrum, minimum: Minimum) -> bool:
-        """Whether the model dips at a broad line on which the spectrum has data."""
+    def _judged(self, spectrum: Spectrum, minimum: Minimum) -> Minimum:
+        """A bright spectrum overrules the prior, and turns lines over to fit a BAL's troughs.
+
+        One dip may be real absorption at the right redshift; two make a minimum rank last.
+        """
+        if sum(at < BAL_LINES_END for at in self._inverted(spectrum, minimum)) < 2:
+            return minimum
+        return replace(minimum, doubts=minimum.doubts | Doubt.INVERTED_LINES.value)
+
+    def _inverted(self, spectrum: Spectrum, minimum: Minimum) -> list[int]:
+        """The broad lines, of those on which the spectrum has data, at which the model dips."""
         offset = shift(minimum.z) - spectrum.start
-        return any(
-            spectrum.ivar[max(at + offset - CORE, 0) : max(at + offset + CORE, 0)].any()
+        return [
+            at
             for at, height in zip(self.lines, self.contrasts @ minimum.coefficients, strict=True)
             if height < 0
-        )
+            and spectrum.ivar[max(at + offset - CORE, 0) : max(at + offset + CORE, 0)].any()
+        ]

@@ -6,7 +6,6 @@ That table has a row per spectrum and basis: the columns of `fit_with_regions`, 
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from qsoanalysis.fitting.result import Doubt
@@ -97,8 +96,10 @@ def disagreements(fits: pd.DataFrame, basis: str, settings: FitSettings) -> pd.D
     return far[["id", "sample", "z", "against", "z_other", "velocity"]].reset_index(drop=True)
 
 
+def bin_centres(z: pd.Series, settings: FitSettings) -> pd.Series:
+    return ((z // settings.offset_bin_width + 0.5) * settings.offset_bin_width).round(6)
+
+
 def _binned(table: pd.DataFrame, column: str, settings: FitSettings) -> pd.DataFrame:
     """The table in order of bins of a redshift column, with each bin's centre as `z`."""
-    width = settings.offset_bin_width
-    centres = ((np.floor(table[column] / width) + 0.5) * width).round(6)
-    return table.assign(z=centres).sort_values("z", kind="stable")
+    return table.assign(z=bin_centres(table[column], settings)).sort_values("z", kind="stable")

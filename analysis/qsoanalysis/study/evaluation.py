@@ -49,10 +49,24 @@ class Evaluation:
         )
 
     @property
-    def headline(self) -> pd.DataFrame:
-        """Without the paired differences, but for those from the paper's recipe."""
+    def summary(self) -> pd.DataFrame:
+        """Text to show: a row per figure, a column per basis, and each value with its interval."""
         table = self.figures
-        return table[~table["figure"].str.endswith("excess") | (table["against"] == PAPER)]
+        own = table[table["against"] == ""]
+        chi2 = table[(table["figure"] == judging.CHI2) & (table["basis"] == STUDY)]
+        chi2 = chi2.assign(
+            figure="This study's chi-square over this one's",
+            basis=chi2["against"],
+            n_vectors=chi2["against_vectors"],
+        )
+        cells: dict[str, dict[str, str]] = {}
+        for row in pd.concat([own, chi2]).to_dict("records"):
+            digits = 1 if "%" in row["figure"] else 3 if row["against"] else 0
+            value, low, high = (f"{row[key]:.{digits}f}" for key in ("value", "low", "high"))
+            column = cells.setdefault(row["basis"], {"Vectors": f"{row['n_vectors']:.0f}"})
+            column[row["figure"]] = f"{value} ({low} to {high})"
+        rows = ["Vectors", *chi2["figure"].unique(), *own["figure"].unique()]
+        return pd.DataFrame(cells, rows).fillna("").rename_axis("figure").reset_index()
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,12 @@ EXPORTS = {
         "Every basis with its archetypes, as a folder for redrock.",
         "basis",
     ),
+    "continua": Export(
+        "basis_uses.write_continua",
+        FITS,
+        "The predicted continuum, with its error, of each quasar with a forest or troughs.",
+        "basis",
+    ),
     "fits": Export("basis_exports.fits_table", TABLE, "A row per test spectrum and basis.", "fits"),
     "prospect": Export(
         "prospect.prospect_table",

@@ -1,6 +1,6 @@
 """The library stage: a composite for every cluster, and which of them are in the library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ import pandas as pd
 
 from qsoanalysis.composites.composite import Composite, anchor
 from qsoanalysis.composites.emission import emission_lines, looks_like_a_quasar
+from qsoanalysis.composites.other_anchors import with_other_anchors
 from qsoanalysis.composites.stack import stack_members
 from qsoanalysis.parallel import on_threads
 from qsoanalysis.vetting.admission import Candidate, Status, candidates
@@ -33,6 +34,24 @@ class LibraryEntry:
     def status(self) -> Status:
         return self.candidate.status(looks_like_a_quasar(self.lines))
 
+    @property
+    def row(self) -> dict[str, object]:
+        candidate, composite = self.candidate, self.composite
+        return {
+            "archetype": candidate.archetype,
+            "kind": candidate.kind,
+            "bin": candidate.bin,
+            "size": len(candidate.stacked),
+            "status": self.status,
+            "accepted": candidate.accepted,
+            "stale": candidate.stale,
+            "anchored": composite.anchored,
+            "anchor": composite.by if composite.anchored else "",
+            "mg_ii_shift": composite.velocity,
+            "mg_ii_shift_err": composite.velocity_error,
+            "mg_ii_problem": composite.mg_ii.problem,
+        }
+
 
 @dataclass(frozen=True)
 class Library:
@@ -45,24 +64,7 @@ class Library:
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row per entry."""
-        rows = [
-            (
-                *(
-                    name,
-                    entry.candidate.kind,
-                    entry.candidate.bin,
-                    len(entry.candidate.stacked),
-                    entry.status,
-                ),
-                *(entry.candidate.accepted, entry.candidate.stale, entry.composite.anchored),
-                *(
-                    entry.composite.velocity,
-                    entry.composite.velocity_error,
-                    entry.composite.mg_ii.problem,
-                ),
-            )
-            for name, entry in self.entries.items()
-        ]
+        rows = [entry.row for entry in self.entries.values()]
         return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -75,6 +77,7 @@ _COLUMNS = {
     "accepted": bool,
     "stale": bool,
     "anchored": bool,
+    "anchor": str,
     "mg_ii_shift": float,  # km/s
     "mg_ii_shift_err": float,
     "mg_ii_problem": str,
@@ -92,8 +95,17 @@ def library(analysis: "Analysis") -> Library:
     for name, group in groupby(missing, lambda each: each.bin):
         for archetype, result in _make(analysis, list(group), f"Stacking {name}").items():
             made[archetype] = analysis.cache.keep("composite", inputs[archetype], result)
-    return Library(
+    found = Library(
         {each.archetype: LibraryEntry(each, **vars(made[each.archetype])) for each in wanted}
+    )
+    return _with_other_anchors(found) if analysis.settings.composites.other_anchors else found
+
+
+def _with_other_anchors(found: Library) -> Library:
+    composites = {name: entry.composite for name, entry in found.entries.items()}
+    composites = with_other_anchors(composites, [entry.composite for entry in found.included])
+    return Library(
+        {name: replace(entry, composite=composites[name]) for name, entry in found.entries.items()}
     )
 
 

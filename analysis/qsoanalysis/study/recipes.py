@@ -22,6 +22,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         ),
         "selection.test_redshifts": (0.1, 5.0),
         "selection.min_bin_size": 10,  # merged bins would share too few wavelengths
+        "composites.other_anchors": True,
         "eigenspectra.split": 1.5,
     },
 }

@@ -1,0 +1,98 @@
+"""Anchors for composites whose redshift puts Mg II outside the spectrograph.
+
+At low redshift there is [O II], a narrow line from the host galaxy.
+At high redshift a composite can only be matched to those that are anchored, where they overlap.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.composites.composite import Composite
+from qsoanalysis.lines.gaussians import Gaussian, fit_gaussians
+from qsoanalysis.lines.power_law import fit_power_law, within
+from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
+from qsoanalysis.spectra.smoothing import smooth
+from qsoanalysis.spectra.spectrum import Spectrum, stack
+
+O_II = 3728.48  # Å, the doublet's mean
+O_II_SIDES = (3685.0, 3708.0), (3748.0, 3765.0)
+MIN_SIGNIFICANCE = 5.0
+OVERLAP = Grid.between(1270, 2700)  # clear of the forest and of the absorption on Lyα
+MIN_OVERLAP = 500  # pixels
+MAX_SHIFT = 35  # pixels, or 2,400 km/s
+BROAD = 100.0  # pixels; what is smoother than this says nothing of redshift
+ERROR_FLOOR = 0.03  # of the flux: quasars differ by more than a composite's noise
+
+Offset = tuple[float, float]  # a velocity and its error in km/s
+
+
+def with_other_anchors(
+    composites: Mapping[str, Composite], trusted: Sequence[Composite]
+) -> dict[str, Composite]:
+    """Anchor those that aren't, if they can be. The anchored among `trusted` give the overlap."""
+    result = dict(composites)
+    reference = _mean_lines([each.spectrum for each in trusted if each.anchored])
+    for name, composite in composites.items():
+        if composite.anchored:
+            continue
+        if offset := o_ii_offset(composite.spectrum):
+            anchor = "[O II]"
+        elif offset := overlap_offset(composite.spectrum, reference):
+            anchor = "overlap"
+        else:
+            continue
+        result[name] = replace(composite, velocity=offset[0], velocity_error=offset[1], by=anchor)
+    return result
+
+
+def o_ii_offset(rest: Spectrum) -> Offset | None:
+    grid = Grid.between(O_II_SIDES[0][0], O_II_SIDES[1][1])
+    wavelength, (flux, ivar) = grid.wavelength, rest.on(grid)
+    continuum = fit_power_law(wavelength, flux, ivar * within(wavelength, O_II_SIDES))
+    if continuum is None or np.mean(ivar > 0) < 0.7:
+        return None
+    line = flux - continuum(wavelength)
+    start = Gaussian(0.1 * continuum.amplitude, wavelength[smooth(line, ivar, 3).argmax()], 3)
+    bounds = Gaussian(0, O_II - 15, 1), Gaussian(math.inf, O_II + 15, 8)
+    fit = fit_gaussians(wavelength, line, ivar, [start], bounds)
+    errors = np.sqrt(np.abs(np.diag(np.linalg.pinv((fit.jacobian * ivar) @ fit.jacobian.T))))
+    (found,) = fit.components
+    if fit.at_bound or not found.height > MIN_SIGNIFICANCE * errors[0]:
+        return None
+    return SPEED_OF_LIGHT * (found.centre / O_II - 1), float(SPEED_OF_LIGHT * errors[1] / O_II)
+
+
+def overlap_offset(rest: Spectrum, reference: Floats) -> Offset | None:
+    """The shift at which the reference's lines, at any strength, best match the spectrum's."""
+    lines, weight = _lines(*rest.on(OVERLAP))
+    if np.count_nonzero(weight * reference) < MIN_OVERLAP:
+        return None
+    padded = np.pad(reference, MAX_SHIFT)
+    match = np.correlate(padded, lines * weight)[::-1].clip(0)
+    gain = match**2 / np.correlate(padded**2, weight)[::-1]
+    best = int(gain.argmax())
+    if not 0 < best < 2 * MAX_SHIFT or gain[best] < MIN_SIGNIFICANCE**2:
+        return None
+    before, at, after = gain[best - 1 : best + 2].tolist()
+    curvature = at - (before + after) / 2
+    pixels = best - MAX_SHIFT + (after - before) / (4 * curvature)
+    return pixels * PIXEL_VELOCITY, PIXEL_VELOCITY / math.sqrt(curvature)
+
+
+def _mean_lines(anchored: Sequence[Spectrum]) -> Floats:
+    sums = np.zeros((2, OVERLAP.size))
+    for flux, ivar in zip(*stack(anchored, OVERLAP), strict=True):
+        lines, weight = _lines(flux, ivar)
+        sums += lines * weight, weight
+    return sums[0] / np.where(sums[1] > 0, sums[1], 1)
+
+
+def _lines(flux: Floats, ivar: Floats) -> tuple[Floats, Floats]:
+    """The flux over its broad shape, less one, and the weight of that."""
+    broad = smooth(flux, (ivar > 0).astype(np.float32), BROAD).astype(float)
+    weight = ivar * broad**2 * (broad > 0)
+    return flux / np.where(broad > 0, broad, 1) - 1, weight / (1 + weight * ERROR_FLOOR**2)
