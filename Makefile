@@ -11,8 +11,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	test -d demo-study || $(BIN)/qsoviz init demo-study --manifest demo
-	$(BIN)/qsoviz open demo-study
+	$(BIN)/qsoviz open --manifest demo
 
 test: install
 	$(BIN)/pytest

@@ -43,11 +43,17 @@ def absorption_filter(calibrated: Spectrum, settings: CalibrationSettings) -> Ab
 
 def deredden(spectrum: Spectrum, r_v: float) -> Spectrum:
     """Undo Galactic extinction, unless that is done already or E(B-V) is unknown."""
+    known = math.isfinite(spectrum.facts.ebv)
+    return (
+        spectrum.scaled(dust_gain(spectrum, r_v)).with_facts(dereddened=True) if known else spectrum
+    )
+
+
+def dust_gain(spectrum: Spectrum, r_v: float) -> Floats:
+    """What `deredden` multiplies each pixel by."""
     facts, grid = spectrum.facts, spectrum.grid
-    if facts.dereddened or not math.isfinite(facts.ebv):
-        return spectrum
-    gain = np.exp(np.float32(facts.ebv) * _optical_depth(r_v)[grid.start : grid.stop])
-    return spectrum.scaled(gain).with_facts(dereddened=True)
+    ebv = facts.ebv if math.isfinite(facts.ebv) and not facts.dereddened else 0
+    return np.exp(np.float32(ebv) * _optical_depth(r_v)[grid.start : grid.stop])
 
 
 @lru_cache(maxsize=4)

@@ -13,6 +13,7 @@ from qsoanalysis.arrays import Floats
 from qsoanalysis.prepare.settings import SelectionSettings
 
 REPEAT = "another spectrum of this object is used"
+WIDEST_BIN = 1.5  # factor in 1 + z, beyond which spectra have too few wavelengths in common
 
 
 def flag_bals(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
@@ -84,13 +85,17 @@ def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.n
 def merge_small_bins(z: Floats, settings: SelectionSettings) -> tuple[float, ...]:
     """Bin edges, after each bin with too few of the redshifts has joined its smaller neighbour."""
     edges = list(settings.bin_edges)
-    while len(edges) > 2:
+    while True:
         counts = np.histogram(z, edges)[0]
-        smallest = int(counts.argmin())
-        if counts[smallest] >= settings.min_bin_size:
+        # For each inner edge that may go: the smaller of its two bins, then the larger.
+        mergers = [
+            (*sorted(counts[edge - 1 : edge + 1]), edge)
+            for edge in range(1, len(edges) - 1)
+            if 1 + edges[edge + 1] <= WIDEST_BIN * (1 + edges[edge - 1])
+        ]
+        if not mergers or min(mergers)[0] >= settings.min_bin_size:
             break
-        padded = [np.inf, *counts, np.inf]
-        del edges[smallest if padded[smallest] <= padded[smallest + 2] else smallest + 1]
+        del edges[min(mergers)[2]]
     return tuple(edges)
 
 

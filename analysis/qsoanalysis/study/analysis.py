@@ -78,7 +78,8 @@ class Analysis:
     @cached_property
     def key(self) -> str:
         """Changes when, and only when, a result could."""
-        return digest(self.contents.fingerprint, self.settings, self.effects)
+        settings = self.settings.model_dump(mode="json", exclude={"download"})
+        return digest(self.contents.fingerprint, settings, self.effects)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from qsoanalysis.clustering.clusters import MEMBERSHIP, BinClusters, cluster_bin, revise
+from qsoanalysis.clustering.layout import map_of
+from qsoanalysis.draws import draw
 from qsoanalysis.parallel import on_threads
 from qsoanalysis.prepare.selection import bin_names, bin_of, merge_small_bins
 from qsoanalysis.study.archetypes import Cover, kept_cover
@@ -14,6 +18,8 @@ from qsoanalysis.study.cache import digest
 
 if TYPE_CHECKING:
     from qsoanalysis.study.analysis import Analysis
+
+MAPPED_MEMBERS = 1000  # of each bin
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,11 @@ class Clustering:
             list(roles.values()), index=list(roles), columns=["bin", "role"], dtype=str
         )
 
+    def clusters_of(self, name: str) -> list[str]:
+        """The archetypes of the clusters that a spectrum is in, the nearest first."""
+        rows = self.memberships[self.memberships["member"] == name]
+        return rows.sort_values("distance", kind="stable")["archetype"].tolist()
+
     @property
     def outliers(self) -> list[str]:
         return [name for each in self.bins.values() for name in each.outliers]
@@ -61,10 +72,14 @@ def first_cover(analysis: "Analysis") -> Cover:
             edges, tuple(cluster_bin(*each, source, settings.clustering) for each in binned)
         )
 
-    # Part of the study's format: other inputs here would make every old study cluster afresh.
+    return kept_cover(cover_path(analysis), compute)
+
+
+def cover_path(analysis: "Analysis") -> Path:
+    """Part of the study's format: other inputs here would make every old study cluster afresh."""
+    settings = analysis.settings
     inputs = settings.calibration, settings.troughs, settings.selection, settings.clustering
-    name = digest(analysis.contents.fingerprint, *inputs)
-    return kept_cover(analysis.folder / "archetypes" / f"{name}.json", compute)
+    return analysis.folder / "archetypes" / f"{digest(analysis.contents.fingerprint, *inputs)}.json"
 
 
 def clustering(analysis: "Analysis") -> Clustering:
@@ -118,3 +133,19 @@ def _revised(
     covered = first and (first.threshold.value, first.archetypes)
     inputs = analysis.pixels_key(ids), name, covered, settings, analysis.settings.selection
     return analysis.cache.get("bin", (inputs, analysis.settings.troughs), BinClusters, compute)
+
+
+def maps(analysis: "Analysis") -> pd.DataFrame:
+    """Columns `id`, `x` and `y`: every archetype and outlier on its bin's map, and some members."""
+    tables = [pd.DataFrame({"id": [], "x": [], "y": []})]
+    for each in analysis.clustering.bins.values():
+        members = draw(set(each.ids) - {*each.outliers, *each.archetypes}, MAPPED_MEMBERS, "map")
+        ids = sorted([*members, *each.archetypes, *each.outliers])
+        if each.metric.compared.any():
+            compute = partial(
+                map_of, each.metric, analysis.comparable, ids, [*members, *each.archetypes]
+            )
+            inputs = analysis.pixels_key(ids), each.outliers, each.metric
+            x, y = analysis.cache.get("map", inputs, np.ndarray, compute).T
+            tables.append(pd.DataFrame({"id": ids, "x": x, "y": y}))
+    return pd.concat(tables[1:] or tables)

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from qsoanalysis.errors import InputError
+from qsoanalysis.spectra.catalogue import SAME_OBJECT, unit_vectors
 from qsoanalysis.spectra.read import Item, Skipped
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.study.cache import digest
@@ -20,7 +21,6 @@ from qsoanalysis.study.files import replacing
 from qsoanalysis.study.store import FACTS, Store, write_shard
 
 SHARD_SPECTRA = 1024
-SAME_OBJECT = np.radians(2 / 3600)
 
 
 def ingest(folder: Path, items: Iterable[Item], before: Contents | None = None) -> Contents:
@@ -119,9 +119,8 @@ def _distinct_ids(new: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
 
 def _objects(table: pd.DataFrame) -> np.ndarray:
     """For each row, the first id among the spectra within 2 arcseconds of one another."""
-    ra, dec = np.radians(table["ra"].to_numpy(float)), np.radians(table["dec"].to_numpy(float))
-    placed = np.flatnonzero(np.isfinite(ra + dec))
-    points = np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
+    points = unit_vectors(table["ra"].to_numpy(float), table["dec"].to_numpy(float))
+    placed = np.flatnonzero(np.isfinite(points).all(axis=1))
     distinct, point = np.unique(points[placed], axis=0, return_inverse=True)
     pairs = KDTree(distinct).query_pairs(SAME_OBJECT, output_type="ndarray")
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(distinct),) * 2)

@@ -16,6 +16,7 @@ from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.lines.settings import CIVSettings, MgIISettings, TroughSettings
 from qsoanalysis.prepare.settings import CalibrationSettings, SelectionSettings
 from qsoanalysis.section import Section
+from qsoanalysis.spectra.settings import DownloadSettings
 from qsoanalysis.study.recipes import RECIPES
 
 
@@ -30,6 +31,7 @@ class Settings(Section):
     eigenspectra: EigenSettings = EigenSettings()
     fitting: FitSettings = FitSettings()
     diversity: DiversitySettings = DiversitySettings()
+    download: DownloadSettings = DownloadSettings()
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":
         """New settings. Keys are dotted names, or the names of nested tables."""

@@ -13,9 +13,12 @@ STAGES = {
     "clusters": "clusters.clustering",
     "library": "library.library",
     "basis": "basis.bases",
+    "maps": "clusters.maps",
     "widths": "samples.c_iv_widths",
+    "magnitudes": "magnitudes.magnitudes",
     "suggestions": "explanations.suggestions",
     "fits": "fits.fits",
+    "shares": "basis_uses.archetype_shares",
     "diversity": "diversity.diversity",
 }
 

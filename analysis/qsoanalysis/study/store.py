@@ -49,6 +49,10 @@ class Store(Mapping[str, Spectrum]):
         edits = {name: self._edits[name] for name in ids if name in self._edits}
         return Store(self.folder, self.table.iloc[[self._rows[name] for name in ids]], edits)
 
+    def epochs_of(self, name: str) -> list[str]:
+        """Every spectrum of this one's object, itself included."""
+        return self.table.index[self._objects == self._objects[self._rows[name]]].tolist()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.folder, self.table, self._edits)
 
@@ -77,6 +81,10 @@ class Store(Mapping[str, Spectrum]):
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.table.index.tolist())}
+
+    @cached_property
+    def _objects(self) -> np.ndarray:
+        return pd.factorize(self.table["object"])[0]
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:

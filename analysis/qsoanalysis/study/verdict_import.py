@@ -171,7 +171,7 @@ class _Row:
         holding: Iterable[Entry],
         same_file: Iterable[Entry],
     ) -> Entry:
-        """What a table has no column for, such as masks, carries over from the verdict it replaces."""
+        """What the table has no column for, such as masks, carries over from the last verdict."""
         inspector = self.inspector or inspector
         names = {inspector, *inspector.split(";")}
         own = [entry for entry in holding if entry.verdict.inspector in names]
@@ -209,7 +209,7 @@ def _fields(cells: Cells) -> Cells:
 
 
 def _time(cell: str) -> str:
-    """An ISO time in UTC. A date in any other form is ambiguous, so the import's own time is used."""
+    """An ISO time in UTC. Any other form is ambiguous, so the import's own time is used."""
     time = pd.to_datetime(cell.strip(), format="ISO8601", utc=True, errors="coerce")
     return (
         ""

@@ -1,0 +1,5 @@
+"""`python -m qsoviz` is the `qsoviz` command."""
+
+from qsoviz.cli import main
+
+main()

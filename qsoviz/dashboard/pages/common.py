@@ -1,0 +1,78 @@
+"""Blocks that several pages use."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from qsoanalysis.arrays import Floats
+from qsoanalysis.spectra.smoothing import smooth
+from qsoanalysis.spectra.spectrum import Spectrum
+from qsoanalysis.study.library import LibraryEntry
+from qsoviz.dashboard.view import Section, View
+from qsoviz.plots.blocks import Block, Button, Controls, Gallery, Note, Table
+
+_SPECTRA = {"id": "Spectrum", "z": "z", "sn": "S/N", "sample": "Sample", "reason": "Why"}
+
+
+def blocks_of(section: Section, view: View) -> list[Block]:
+    """The section's blocks, or the offer to run what it needs."""
+    if section.stage and section.stage not in view.ready:
+        return [
+            Note(
+                f"This needs the {section.stage} stage, which is not up to date with the study.",
+                warning=True,
+            ),
+            Controls([Button(f"Run up to {section.stage}", "run", section.stage, primary=True)]),
+        ]
+    return list(section.blocks(view))
+
+
+def notes(sentences: Iterable[str]) -> list[Note]:
+    return [Note(sentence) for sentence in sentences]
+
+
+def spectra_table(view: View, title: str, ids: Sequence[str]) -> Table:
+    table = view.analysis.sample if "samples" in view.ready else view.analysis.store.table
+    return Table(
+        title, table.filter(list(_SPECTRA)).loc[list(ids)].reset_index(names="id"), headers=_SPECTRA
+    )
+
+
+def chosen_entry(view: View) -> LibraryEntry | None:
+    """The cluster last opened, or else the largest."""
+    entries = view.analysis.library.entries
+    return entries.get(view.cluster) or max(
+        entries.values(), key=lambda each: len(each.candidate.members), default=None
+    )
+
+
+def by_size(view: View, condition: str = "size >= 0") -> list[str]:
+    table = view.analysis.library.table.query(condition)
+    return table.sort_values("size", ascending=False, kind="stable")["archetype"].tolist()
+
+
+def composite_gallery(view: View, title: str, ids: Sequence[str], caption: str = "") -> Gallery:
+    def picture(name: str) -> tuple[Spectrum, str]:
+        return view.analysis.library.entries[name].composite.spectrum, entry_words(view, name)
+
+    return Gallery(title, ids, picture, caption, kind="cluster", rows=24)
+
+
+def entry_words(view: View, name: str) -> str:
+    entry = view.analysis.library.entries[name]
+    size = (
+        "single" if entry.candidate.kind == "single" else f"{len(entry.candidate.stacked)} members"
+    )
+    return size if entry.status == "in library" else f"{size}, {entry.status}"
+
+
+def drawable(spectrum: Spectrum, sigma: float = 0) -> Floats:
+    """The flux with gaps where it has no weight, smoothed by `sigma` pixels."""
+    flux = smooth(spectrum.flux, spectrum.ivar, sigma) if sigma else spectrum.flux
+    return np.where(spectrum.ivar > 0, flux, np.nan)
+
+
+def top_of(flux: Floats) -> float:
+    """A height that holds the emission lines, with room above for their names."""
+    finite = flux[np.isfinite(flux)]
+    return 1.25 * max(float(np.percentile(finite, 99.8)), 1e-3) if finite.size else 1.0

@@ -1,0 +1,191 @@
+"""Overview: what was read, who was selected, and how each bin was clustered."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from qsoanalysis.study.manifest_figures import beside_the_paper
+from qsoviz.dashboard.pages.common import notes, top_of
+from qsoviz.dashboard.pages.progress import last_apply, vetting
+from qsoviz.dashboard.view import Page, Section, View
+from qsoviz.plots import theme
+from qsoviz.plots.blocks import Block, Controls, Note, Table, Tiles
+from qsoviz.plots.chart import Chart, edges_for, histogram, line, line_names, points, rules
+
+SAMPLES = {"training": "Training", "standard": "Standard test", "bal": "BAL test"}
+
+
+def summary(view: View) -> Iterator[Block]:
+    analysis = view.analysis
+    sample, contents, clustering = analysis.sample, analysis.contents, analysis.clustering
+    counts = sample["sample"].value_counts()
+    yield Tiles({
+        "Spectra read": contents.count,
+        **{label: int(counts.get(name, 0)) for name, label in SAMPLES.items()},
+        "In the library": len(analysis.library.included),
+        "Outliers": len(clustering.outliers),
+    })  # fmt: skip
+    yield from notes(
+        [
+            *contents.notes,
+            *clustering.notes,
+            *(view.result("basis").notes if "basis" in view.ready else ()),
+        ]
+    )
+    if unknown := int((sample["ebv"].isna() & ~sample["dereddened"]).sum()):
+        yield Note(
+            f"{unknown:,} spectra have no E(B−V) in their file or catalogue, so they are not corrected for dust."
+        )
+    if contents.skipped:
+        yield Note(
+            f"{len(contents.skipped):,} files could not be used; they are listed below.",
+            warning=True,
+        )
+    yield _funnel(sample)
+    yield Table(
+        "Clusters in each bin",
+        clustering.statistics(),
+        "Table 2 of Brodzeller & Dawson.",
+        {
+            "bin": "Bin",
+            "threshold": "Threshold χ²",
+            "clusters": "Clusters",
+            "largest_size": "Largest",
+            "mean_size": "Mean size",
+            "initial_outliers": "Outliers at first",
+            "final_outliers": "Outliers left",
+        },
+    )
+    if contents.skipped:
+        yield Table(
+            "Skipped files",
+            pd.DataFrame(contents.skipped),
+            headers={"file": "File", "reason": "Why"},
+        )
+    if view.config.published:
+        table = beside_the_paper(analysis, view.config.published, view.ready)
+        headers = {"part": "Of", "figure": "Figure", "paper": "Paper", "study": "This study"}
+        yield Table(
+            f"Beside {view.config.reference or 'the paper'}", table, headers=headers, rows=20
+        )
+
+
+def _funnel(sample: pd.DataFrame) -> Table:
+    groups = sample.reset_index(names="id").groupby(["sample", "reason"], as_index=False)
+    table = groups.agg(spectra=("id", "size"), id=("id", "first"))
+    table = table.assign(left_out=table["sample"] == "").sort_values(
+        ["left_out", "spectra"], ascending=False
+    )
+    table["remaining"] = (len(sample) - table["spectra"].cumsum()).where(table["left_out"])
+    table["sample"] = table["sample"].map(SAMPLES).fillna("Left out")
+    headers = {
+        "sample": "Sample",
+        "reason": "Why",
+        "spectra": "Spectra",
+        "remaining": "Remaining",
+        "id": "Example",
+    }
+    caption = (
+        "Each spectrum counts under the first cut that it fails. An object is in one sample, once."
+    )
+    return Table("Selection", table.drop(columns="left_out"), caption, headers, rows=20)
+
+
+def population(view: View) -> Iterator[Block]:
+    analysis = view.analysis
+    sample, widths = analysis.sample, view.result("widths").set_index("id")["c_iv_width"]
+    magnitudes = view.result("magnitudes").set_index("id")["absolute_mag_i"]
+    groups = {
+        "": ("Left out", theme.GREY),
+        **{name: (label, theme.series(at)) for at, (name, label) in enumerate(SAMPLES.items())},
+    }
+    layers = []
+    for name, (label, colour) in groups.items():
+        ids = magnitudes.index.intersection(sample.index[sample["sample"] == name])
+        layers.append(points(sample["z"][ids], magnitudes[ids], ids, label, colour, size=4))
+    yield Chart(
+        "Luminosity against redshift",
+        "Redshift",
+        "Absolute magnitude Mᵢ(z=0)",
+        [*layers, rules(analysis.clustering.edges)],
+        "Figure 1. Dashed lines bound the training bins.",
+        height=300,
+        y_range=(magnitudes.quantile(0.995) + 0.5, magnitudes.quantile(0.001) - 0.5)
+        if magnitudes.count()
+        else None,
+    )
+    bins = {name: widths.reindex(each.ids) for name, each in analysis.clustering.bins.items()}
+    edges = edges_for(widths)
+    bars = [
+        histogram(values, edges, name, theme.series(at))
+        for at, (name, values) in enumerate(bins.items())
+    ]
+    yield Chart(
+        "C IV equivalent widths",
+        "Rest equivalent width (Å)",
+        "Training spectra",
+        bars,
+        "From a double Gaussian over a power law.",
+    )
+    table = analysis.clustering.statistics().assign(
+        mean=[each.mean() for each in bins.values()],
+        deviation=[each.std() for each in bins.values()],
+    )
+    headers = {
+        "bin": "Bin",
+        "quasars": "Quasars",
+        "wavelength_min": "From (Å)",
+        "wavelength_max": "To (Å)",
+    }
+    headers |= {"mean": "C IV mean (Å)", "deviation": "Deviation (Å)"}
+    yield Table("The training bins", table, "Table 1, with the equivalent widths.", headers)
+
+
+def thresholds(view: View) -> Iterator[Block]:
+    bins = view.analysis.clustering.bins
+    if not bins:
+        yield Note("No spectrum passed the training cuts, so nothing was clustered.", warning=True)
+        return
+    choice = view.choice("bin", "Bin", bins)
+    yield Controls([choice])
+    metric, threshold = bins[choice.value].metric, bins[choice.value].threshold
+    wavelength, top = metric.grid.wavelength, top_of(metric.mean)
+    mean = np.where(metric.mean != 0, metric.mean, np.nan)
+    yield Chart(
+        f"The most diverse pixels of {choice.value}",
+        theme.REST,
+        theme.NORMALISED,
+        [
+            line(wavelength, mean, "Mean spectrum", theme.GREY),
+            points(
+                metric.wavelength, mean[metric.compared], (), "Compared pixels", theme.RED, size=2.5
+            ),
+            *line_names(wavelength, top),
+        ],
+        "Figure 3. Spectra are compared only on these pixels.",
+        y_range=(0, top),
+    )
+    yield Chart(
+        f"The threshold of {choice.value}",
+        "Threshold (reduced χ²)",
+        "Share of the spectra",
+        [
+            line(threshold.trials, threshold.outlier_share, "Outliers", theme.ORANGE),
+            line(threshold.trials, threshold.largest_share, "In the largest cluster"),
+            rules([threshold.value]),
+        ],
+        f"Averaged over subsamples. Spectra closer than {threshold.value:.3f} are neighbours.",
+    )
+
+
+PAGE = Page(
+    "What was read, which spectra were selected, and how far the vetting has come.",
+    [
+        Section("Summary", summary, "library"),
+        Section("Population", population, "magnitudes"),
+        Section("Thresholds", thresholds, "clusters", each="bin"),
+        Section("Vetting", vetting, "library", follows=("live",)),
+        Section("Last apply", last_apply, "library", in_report=False),
+    ],
+)

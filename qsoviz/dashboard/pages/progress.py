@@ -1,0 +1,143 @@
+"""Two sections of the Overview: how far the vetting has come, and what the last Apply changed."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from qsoanalysis.eigenspectra.basis import Basis
+from qsoanalysis.study import changes
+from qsoanalysis.study.saved_queues import saved_queues
+from qsoanalysis.study.stages import result_of
+from qsoanalysis.vetting.agreement import agreement
+from qsoanalysis.vetting.consensus import Consensus
+from qsoviz.dashboard.view import View
+from qsoviz.markup import tag_label
+from qsoviz.plots import theme
+from qsoviz.plots.blocks import Block, Note, Table, Tiles
+from qsoviz.plots.chart import Chart, line
+
+
+def vetting(view: View) -> Iterator[Block]:
+    judged, clustering = view.live.verdicts, view.analysis.clustering
+    every = {"spectrum": judged, "cluster": view.live.cluster_verdicts}
+    yield Tiles({
+        "Outliers seen": f"{sum(name in judged for name in clustering.outliers):,} of {len(clustering.outliers):,}",
+        "Spectra judged": len(judged),
+        "Clusters judged": len(every["cluster"]),
+        "Conflicts": sum(bool(each.conflict) for kind in every.values() for each in kind.values()),
+    })  # fmt: skip
+    if view.blind:
+        yield Note("Tag counts and agreement are hidden while you work blind.")
+        return
+    bins = view.analysis.unvetted.clustering.roles["bin"]
+    tags = pd.DataFrame(
+        [
+            (tag_label(tag), bins.get(name, "Other"))
+            for name, each in judged.items()
+            for tag in each.tags
+        ],
+        columns=["Tag", "bin"],
+    )
+    yield Table(
+        "Tags in each bin",
+        pd.crosstab(tags["Tag"], tags["bin"]).reset_index(),
+        "By the bin that each spectrum was in before any verdict.",
+    )
+    shares = [
+        (
+            queue.name,
+            inspector,
+            len(hand),
+            sum(_has_judged(every[queue.kind].get(name), inspector) for name in hand),
+        )
+        for queue in saved_queues(view.analysis.folder).values()
+        for inspector, hand in queue.hands.items()
+    ]
+    if shares:
+        yield Table(
+            "Dealt queues", pd.DataFrame(shares, columns=["Queue", "Inspector", "Dealt", "Done"])
+        )
+    headers = {
+        "inspector": "Inspector",
+        "other": "With",
+        "shared": "Spectra",
+        "same_tags": "Same tags",
+    }
+    headers |= {"same_effect": "Same effect", "kappa": "Cohen's κ"}
+    yield Table(
+        "Agreement",
+        agreement(judged.values()),
+        "Shares of the spectra that two people have both judged.",
+        headers,
+    )
+
+
+def _has_judged(consensus: Consensus | None, inspector: str) -> bool:
+    return consensus is not None and any(each.inspector == inspector for each in consensus.verdicts)
+
+
+def last_apply(view: View) -> Iterator[Block]:
+    if view.previous is None:
+        yield Note(
+            "After you tag something and press Apply, this lists what your verdicts changed."
+        )
+        return
+    (before, had), after = view.previous, view.analysis
+    moved, entries = changes.moved(before, after), changes.changed_entries(before, after)
+    yield Tiles({
+        "Spectra moved": len(moved),
+        "Entries changed": len(entries),
+        "In the library": f"{len(before.library.included)} → {len(after.library.included)}",
+        "Outliers": f"{len(before.clustering.outliers)} → {len(after.clustering.outliers)}",
+    })  # fmt: skip
+    yield Table(
+        "Who moved", moved, headers={"id": "Spectrum", "before": "Was", "after": "Is"}, rows=8
+    )
+    headers = {"archetype": "Entry", "change": "Change"}
+    yield Table(
+        "What changed in the library",
+        entries,
+        "",
+        headers,
+        link="archetype",
+        kind="cluster",
+        rows=8,
+    )
+    if "basis" in had and "basis" in view.ready:
+        for old, new in zip(
+            result_of("basis", before).sets, view.result("basis").sets, strict=False
+        ):
+            yield from _basis_change(old.basis, new.basis)
+    if "fits" in had and "fits" in view.ready:
+        headers = {
+            "sample": "Sample",
+            "spectra": "Spectra",
+            "chi2_before": "Median χ² before",
+            "chi2_after": "After",
+        }
+        headers |= {"median_ratio": "Median ratio", "median_shift": "Median redshift change (km/s)"}
+        yield Table(
+            "How the test fits changed",
+            changes.refitted(before, after),
+            "Reduced χ², with the study's basis.",
+            headers,
+        )
+    elif "fits" in had:
+        yield Note("The test samples are being fitted again.")
+
+
+def _basis_change(old: Basis, new: Basis) -> Iterator[Block]:
+    angles = ", ".join(
+        f"{row.vector} {row.angle:.2f}°" for row in changes.turned(old, new).itertuples()
+    )
+    yield Chart(
+        f"How the eigenspectra changed {new.subtype}".strip(),
+        theme.REST,
+        "Mean spectrum (normalised)",
+        [
+            line(old.wavelength, old.vectors[0], "Before", theme.ORANGE),
+            line(new.wavelength, new.vectors[0], "After"),
+        ],
+        f"The angle by which each vector now lies outside the old basis: {angles}.",
+        height=220,
+    )

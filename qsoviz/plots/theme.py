@@ -1,0 +1,70 @@
+"""Colours, and the look of every figure. The data colours are Okabe and Ito's colour-blind-safe set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+BLUE, ORANGE, GREEN, PINK = "#1f86c8", "#e08a00", "#009e73", "#cc79a7"
+RED, SKY, GREY = "#d55e00", "#56b4e9", "#8792a2"
+SERIES = (BLUE, ORANGE, GREEN, PINK, RED, SKY, GREY)
+FONT = "Inter, system-ui, sans-serif"
+
+REST = "Rest wavelength (Å)"
+OBSERVED = "Observed wavelength (Å)"
+NORMALISED = "Flux (normalised)"
+FLUX = "Flux (10⁻¹⁷ erg/s/cm²/Å)"
+
+
+def series(number: int) -> str:
+    return SERIES[number % len(SERIES)]
+
+
+@dataclass(frozen=True)
+class Theme:
+    paper: str
+    ink: str
+    muted: str
+    rule: str
+
+
+# The same values as in static/page.css.
+THEMES = {
+    "light": Theme(paper="#ffffff", ink="#1c2533", muted="#5b6778", rule="#e3e7ed"),
+    "dark": Theme(paper="#171d27", ink="#dde3ec", muted="#98a4b5", rule="#2a3341"),
+}
+
+
+def apply_theme(figure: Any, theme: Theme) -> None:
+    """Style a Bokeh figure."""
+    figure.update(
+        background_fill_color=theme.paper, border_fill_color=theme.paper, outline_line_color=None
+    )
+    figure.toolbar.logo = None
+    for grid in figure.grid:
+        grid.update(grid_line_color=theme.rule, grid_line_alpha=0.55)
+    for axis in figure.axis:
+        axis.update(
+            axis_line_color=theme.rule, major_tick_line_color=theme.rule, minor_tick_line_color=None
+        )
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_label_standoff=4,
+            major_tick_in=0,
+            major_tick_out=4,
+        )
+        axis.update(
+            **_text("axis_label_", theme.muted, 11), **_text("major_label_", theme.muted, 10)
+        )
+    for legend in figure.legend:
+        legend.update(
+            background_fill_alpha=0, border_line_color=None, **_text("label_", theme.muted, 11)
+        )
+    if figure.title:
+        figure.title.update(**_text("", theme.ink, 12))
+
+
+def _text(prefix: str, colour: str, size: int) -> dict[str, str]:
+    return {
+        f"{prefix}text_color": colour,
+        f"{prefix}text_font": FONT,
+        f"{prefix}text_font_size": f"{size}px",
+    }

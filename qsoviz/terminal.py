@@ -1,0 +1,107 @@
+"""What the command line prints."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from qsoanalysis.study.contents import Contents
+from qsoanalysis.study.stages import result_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from qsoanalysis.study.analysis import Analysis
+
+FEW = 10  # skipped files that are listed after reading
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """A bar on standard error for each step of the work in this block."""
+    from rich import progress
+    from rich.console import Console
+
+    from qsoanalysis.parallel import reporting
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    console, tasks = Console(stderr=True), {}
+    with progress.Progress(
+        label, *columns, console=console, disable=not console.is_terminal
+    ) as bars:
+
+        def show(step: str, done: int, total: int) -> None:
+            if step not in tasks:
+                tasks[step] = bars.add_task(step)
+            bars.update(tasks[step], completed=done, total=total)
+
+        with reporting(show):
+            yield
+
+
+def print_contents(contents: Contents, *, every_file: bool = False) -> None:
+    kind = "simulated spectra" if contents.simulated else "spectra"
+    print(
+        f"{contents.count:,} {kind}; {len(contents.skipped):,} skipped.", *contents.notes, sep="\n"
+    )
+    listed = contents.skipped if every_file else contents.skipped[:FEW]
+    for each in listed:
+        print(f"  {each.file}: {each.reason}")
+    if len(listed) < len(contents.skipped):
+        print("  `qsoviz status` lists the rest.")
+
+
+def print_progress(status: Mapping[str, Any]) -> None:
+    by = f" by {', '.join(status['inspectors'])}" if status["inspectors"] else ""
+    print(f"{status['verdicts']:,} verdicts{by}.")
+    if not status["stages_run"]:
+        print("It has not been run.")
+    else:
+        newer = status["log_entries_since_run"]
+        print(
+            f"The last run did: {', '.join(status['stages_run'])}."
+            + f" {newer:,} log entries are newer." * bool(newer)
+        )
+
+
+def print_results(analysis: "Analysis", stages: Collection[str]) -> None:
+    counts = analysis.sample["sample"].value_counts()
+    print(
+        "Samples: "
+        + ", ".join(f"{counts.get(name, 0):,} {name}" for name in ("training", "standard", "bal"))
+        + "."
+    )
+    notes: list[str] = []
+    if "library" in stages:
+        held = int((analysis.library.table["status"] == "held out").sum())
+        outliers = len(analysis.clustering.outliers)
+        print(
+            f"Library: {len(analysis.library.included):,} entries; {held:,} clusters held out; {outliers:,} outliers."
+        )
+        notes += analysis.clustering.notes
+    if "fits" in stages:
+        for row in result_of("fits", analysis).ratios.query("sample == 'Standard'").itertuples():
+            print(
+                f"Median chi-square ratio to {row.against}: {row.median_ratio:.3f} on {row.spectra:,} spectra."
+            )
+    notes += [
+        note
+        for stage in ("basis", "fits")
+        if stage in stages
+        for note in result_of(stage, analysis).notes
+    ]
+    for note in notes:
+        print(f"Note: {note}")
+
+
+def print_table(table: "pd.DataFrame") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    drawn = Table(*(Text(str(name)) for name in table.columns), box=None)  # type: ignore[arg-type]
+    for row in table.itertuples(index=False):
+        drawn.add_row(*(Text(str(cell)) for cell in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else 250
+    console.print(drawn)
