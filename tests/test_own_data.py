@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from qsoanalysis.spectra.archive import spec_paths
 from qsoanalysis.study.manifest_figures import beside_the_paper
 from qsoanalysis.study.sources import Sources, create_study
 from qsoanalysis.vetting.verdict import Verdict
+from qsoviz.cli import main
 from tests.archive import serving
 from tests.fake_files import write_coadd, write_dr16q
 
@@ -29,11 +31,12 @@ TARGET = "39632936152072661"
 
 def qsoviz(*arguments, fails=False):
     """What the command printed."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=600
-    )
-    assert bool(done.returncode) == fails and "Traceback" not in done.stderr, done.stderr
-    return done.stdout + done.stderr * fails
+    with redirect_stdout(StringIO()) as output, redirect_stderr(StringIO()) as errors:
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as stop:
+            assert bool(stop.code) == fails, errors.getvalue()
+    return (errors if fails else output).getvalue()
 
 
 def status(study):
