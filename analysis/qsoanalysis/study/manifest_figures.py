@@ -77,7 +77,7 @@ def _of_clusters(analysis: Analysis) -> Figures:
 
 def _of_library(analysis: Analysis) -> Figures:
     table = analysis.library.table.query("status == 'in library' and kind == 'composite'")
-    shifts = table["mg_ii_shift"][table["anchored"]]
+    shifts = table["mg_ii_shift"][table["anchor"] == "Mg II"]
     return {
         "composites": len(table),
         "mg_ii_shift_mean": shifts.mean(),

@@ -39,6 +39,7 @@ def _paragraph(analysis: Analysis) -> Iterator[str]:
     settings, clustering = analysis.settings, analysis.clustering
     edges, library = clustering.edges, analysis.library.table.query("status == 'in library'")
     composites = (library["kind"] == "composite").sum()
+    on_mg_ii = (library["anchor"] == "Mg II").sum()
     yield (
         f"We analysed {analysis.contents.count:,} {'simulated ' * analysis.contents.simulated}"
         f"spectra with QSOViz {__version__}, following Brodzeller & Dawson (2022)."
@@ -62,7 +63,7 @@ def _paragraph(analysis: Analysis) -> Iterator[str]:
     yield (
         f"The library holds {_counted(composites, 'error-weighted composite')} and "
         f"{_counted(len(library) - composites, 'vetted outlier')}, corrected for the forest's "
-        f"optical depth (Kamble et al. 2020), with {library['anchored'].sum():,} anchored on Mg II."
+        f"optical depth (Kamble et al. 2020), with {on_mg_ii:,} anchored on Mg II."
     )
     for each in result_of("basis", analysis).sets:
         low, high = each.basis.wavelength[[0, -1]]
