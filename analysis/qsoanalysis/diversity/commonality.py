@@ -13,7 +13,12 @@ def commonality(first: Floats, second: Floats) -> Floats:
     """
     count = min(len(first), len(second))
     e, f = (np.linalg.qr(vectors[:count].T.astype(float))[0] for vectors in (first, second))
-    return np.diag(((e.T @ f) ** 2).cumsum(axis=0).cumsum(axis=1)).copy()
+    return shared_dimensions(e.T, f.T)
+
+
+def shared_dimensions(first: Floats, second: Floats) -> Floats:
+    """The same for vectors that are orthonormal already."""
+    return np.diag(((first @ second.T) ** 2).cumsum(axis=0).cumsum(axis=1)).copy()
 
 
 def resampled(vectors: Floats, wavelength: Floats, onto: Floats) -> Floats:

@@ -10,11 +10,11 @@ import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats
 from qsoanalysis.diversity.grids import Rows, linear_grid
-from qsoanalysis.diversity.kl import singular_vectors
 from qsoanalysis.diversity.lines import Row
 from qsoanalysis.diversity.projection import Modes, project
 from qsoanalysis.diversity.sets import Solved
 from qsoanalysis.diversity.settings import Window
+from qsoanalysis.diversity.svd import singular_modes
 from qsoanalysis.diversity.widths import C_III, MG_II, WINDOWS
 from qsoanalysis.draws import draw
 
@@ -29,9 +29,8 @@ def held_out(solved: Solved) -> tuple[Rows, Modes]:
     """Some of a set's spectra, and the modes of the others."""
     ids = solved.rows.ids
     tested = np.isin(ids, draw(ids, min(TESTED, len(ids) // 4), "gap test"))
-    vectors, weights = singular_vectors(solved.repaired[~tested], len(solved.modes))
-    modes = Modes(solved.modes.wavelength, vectors, weights).leading(len(solved.modes))
-    return solved.rows.take(tested), modes
+    modes = singular_modes(solved.rows.wavelength, solved.repaired[~tested], len(solved.modes))
+    return solved.rows.take(tested), modes.leading(len(solved.modes))
 
 
 def ends_hidden(rows: Rows, fraction: float) -> Bools:

@@ -15,6 +15,7 @@ from qsoanalysis.diversity.grids import BATCH, span
 from qsoanalysis.parallel import on_threads
 
 MAX_SN = 100.0  # of a pixel; no few modes fit better, and float32 sums need a limit
+TEMPERING = 0.3  # the share of a misfit that acts like noise; from 0.1 to 1 matters little
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +30,20 @@ class Modes:
     def leading(self, count: int) -> "Modes":
         return Modes(self.wavelength, self.vectors[:count], self.weights[:count])
 
+    def split(self, count: int) -> tuple["Modes", float]:
+        """The first modes, and the weight of the next: their `misfit`."""
+        return self.leading(count), float(self.weights[min(count, len(self) - 1)])
+
 
 class Projector:
-    """Modes made ready for many spectra: all their normal equations are one matrix product."""
+    """Modes made ready for many spectra: all their normal equations are one matrix product.
 
-    def __init__(self, modes: Modes) -> None:
+    `misfit` is the weight of the strongest mode that is left out. A spectrum is then fitted no
+    more closely than the rest can describe it, so that what they miss is not carried into its gaps.
+    """
+
+    def __init__(self, modes: Modes, misfit: float = 0.0) -> None:
+        self.tempering = np.float32(TEMPERING * misfit)
         self.vectors = np.ascontiguousarray(modes.vectors, np.float32)
         self.products = np.concatenate(
             [vector * self.vectors[: row + 1] for row, vector in enumerate(self.vectors)]
@@ -47,6 +57,10 @@ class Projector:
         flux, ivar, vectors = flux[:, pixels], ivar[:, pixels], self.vectors[:, pixels]
         scale = np.abs(amplitudes(flux, ivar, vectors[0]))[:, None]
         weight = np.minimum(ivar * scale**2, self.most_weight, dtype=np.float32)
+        if self.tempering:
+            shape = vectors[0] ** 2
+            typical = (weight @ shape) / (np.sign(ivar) @ shape).clip(1e-30)
+            weight /= 1 + self.tempering * typical[:, None]
         unit = np.divide(flux, scale, out=np.zeros(flux.shape, np.float32), where=scale > 0)
         sums = ((weight * unit) @ vectors.T).astype(float)
         _solve(weight @ self.products[:, pixels].T, self.precision, sums)

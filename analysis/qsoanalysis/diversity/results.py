@@ -68,7 +68,7 @@ class Diversity:
             "quasars": self.quasars,
             "left_out": self.left_out,
             "sets": pd.DataFrame(map(_set_row, self.sets.values())),
-            "weights": pd.DataFrame(map(_weight_row, self.solved())),
+            "weights": pd.DataFrame({"set": at.name, **_partial_sums(at)} for at in self.solved()),
             "convergence": pd.DataFrame(self._convergence()),
             "published": pd.DataFrame(self._published()),
             "subsamples": self.subsamples.table,
@@ -131,8 +131,7 @@ def _set_row(found: EigenSet) -> Row:
     }
 
 
-def _weight_row(found: EigenSet) -> Row:
-    sums = found.modes.weights.cumsum() if found.modes else np.empty(0)
-    return {"set": found.name} | {
-        f"weight_{n}": sums[n - 1] for n in WEIGHT_ORDERS if n <= sums.size
-    }
+def _partial_sums(found: EigenSet) -> dict[str, float]:
+    """The share of the variance in the first modes, as `weight_1`, `weight_2`, ..."""
+    sums = found.modes.weights.cumsum().tolist() if found.modes else []
+    return {f"weight_{count}": sums[count - 1] for count in WEIGHT_ORDERS if count <= len(sums)}

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import fitsio
 import numpy as np
 import pandas as pd
-from astropy.io import fits
 
 from qsoanalysis.arrays import Interval
 from qsoanalysis.diversity.analysis import analyse
@@ -83,7 +83,7 @@ def published_spectra() -> Published:
 
 def _eigenspectra(path: Path) -> Curves:
     with naming(path):
-        (row,) = fits.getdata(path, 1, memmap=False)
+        (row,) = fitsio.read(path, ext=1)
         return Curves(np.array(row["WAVE"], float), np.array(row["PCA"], np.float32))
 
 
