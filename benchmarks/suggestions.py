@@ -68,17 +68,21 @@ def without_bals(analysis: Analysis, spectra: Iterable[Spectrum]) -> list[Spectr
 
 
 def trials(analysis: Analysis, spectra: Sequence[Spectrum]) -> pd.DataFrame:
-    """A row for each spectrum and fault: `id`, `sn`, `kind`, `tag`, `right` and `evidence`."""
+    """A row for each spectrum and fault: `id`, `kind`, `tag`, `right`, `recorded`
+    (accepting it records the right tag), `clean` (it was ordinary before) and `evidence`."""
     rows = []
     for kind, wanted, original, changed in _cases(analysis, spectra):
         suggestion = explain_spectrum(analysis, changed).suggestion
         right = suggestion.tag == wanted if wanted else suggestion.tag not in GRAVE
         if right and wanted == "wrong_redshift":
             right = abs(velocity_offset(suggestion.z, original.z)) < RIGHT_REDSHIFT
-        rows.append(
-            (original.id, mean_sn(original), kind, suggestion.tag, right, suggestion.evidence)
-        )
-    return pd.DataFrame(rows, columns=["id", "sn", "kind", "tag", "right", "evidence"])
+        recorded = right or wanted in suggestion.also
+        rows.append((original.id, kind, suggestion.tag, right, recorded, suggestion.evidence))
+    table = pd.DataFrame(rows, columns=["id", "kind", "tag", "right", "recorded", "evidence"])
+    before = table[table["kind"] == UNTOUCHED].set_index("id")["tag"]
+    return table.assign(
+        clean=(table["id"].map(before) == "ordinary") & (table["kind"] != UNTOUCHED)
+    )
 
 
 def _cases(
@@ -108,8 +112,13 @@ def _cases(
 def confusion_matrix(table: pd.DataFrame) -> pd.DataFrame:
     counts = pd.crosstab(table["kind"], table["tag"]).reindex(table["kind"].unique())
     counts = counts.reindex(columns=list(TAGS), fill_value=0)
-    kinds = table.groupby("kind")
-    return counts.assign(spectra=kinds.size(), right=kinds["right"].mean().map("{:.1%}".format))
+    kinds, clean = table.groupby("kind"), table[table["clean"]].groupby("kind")["right"]
+    return counts.assign(
+        spectra=kinds.size(),
+        right=kinds["right"].mean().map("{:.1%}".format),
+        recorded=kinds["recorded"].mean().map("{:.1%}".format),
+        clean=clean.sum().astype(str) + " of " + clean.size().astype(str),
+    ).fillna("")
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.fitting import builtin_lines as lists
 from qsoanalysis.lines.lists import LYMAN_ALPHA
+from qsoanalysis.lines.profiles import gaussians, step
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.smoothing import smooth
 
@@ -122,25 +123,37 @@ def _stars() -> list[Model]:
 
     metals = dark("metals", _absorption(lists.METALS), 0.3)
     types = {
-        "a star of type A to K": (
+        "a star of type B to K": (
             metals,
             dark("break", 0.3 * _below(3970, 40)),
             dark("hydrogen", _balmer(200, 4)),
             dark("hydrogen wings", _balmer(700, 10)),
             dark("Balmer jump", 0.5 * _below(3760, 50)),
+            Part("shell", Kind.NARROW, _balmer(160, 15, 1)),
         ),
         "a star of type K or M": (
             metals,
             dark("titanium oxide", _bands(lists.TITANIUM_OXIDE), 0.7),
             dark("dwarf", _absorption(lists.DWARF_METALS), 0.5),
+            dark("hydrides", _bands(lists.HYDRIDES)),
             Part("flare", Kind.NARROW, _balmer(130, 4)),
         ),
         "a white dwarf": (
             dark("hydrogen", _balmer(600, 8, 6), 0.5),
             dark("hydrogen wings", _balmer(2200, 30, 5), 0.5),
             dark("helium", _lines(lists.HELIUM, 800)),
+            dark("calcium", _absorption(lists.CALCIUM)),
         ),
-        "a carbon star": (metals, dark("carbon", _bands(lists.CARBON), 0.7)),
+        "a carbon star": (
+            metals,
+            dark("carbon", _bands(lists.CARBON)),
+            dark("CH", _absorption(lists.CH_BANDS)),
+            dark("hydrogen", _balmer(200, 4)),
+        ),
+        "an L dwarf": (
+            dark("bands", _bands(lists.L_DWARF), 1),
+            dark("alkalis", _absorption(lists.ALKALIS), 1),
+        ),
         "a cataclysmic variable": (
             Part("disc", Kind.NARROW, _balmer(450, 30) + _lines(lists.HELIUM, 450) / 2, 1.0),
             Part("Hα", Kind.NARROW, _balmer(450, 30, 1)),
@@ -155,25 +168,21 @@ def _broad(widths: Mapping, sigma: float, blueshift: float = 0) -> Floats:
 
 
 def _low_ionisation(sigma: float) -> Floats:
-    balmer_continuum = 0.2 * _below(3780, 130) * _gaussian(3600, 750)
+    balmer_continuum = _below(3780, 130) * np.exp(-0.5 * ((REST.wavelength - 3600) / 750) ** 2) / 5
     lines = _broad(lists.LOW_IONISATION | lists.BROAD_BALMER, sigma)
     return lines + _lines(lists.IRON, 2200) + balmer_continuum
 
 
-def _gaussian(centre: float, sigma: float) -> Floats:
-    return np.exp(-0.5 * ((REST.wavelength - centre) / sigma) ** 2)
-
-
 def _absorption(lines: Mapping) -> Floats:
     """Lines given by equivalent width and sigma in Å."""
-    profiles = [_gaussian(at, sigma) * area / sigma for at, (area, sigma) in lines.items()]
-    return np.sum(profiles, axis=0) / np.sqrt(2 * np.pi)
+    centres, (widths, sigmas) = np.array(list(lines)), np.transpose(list(lines.values()))
+    return gaussians(REST, centres, sigmas / centres * SPEED_OF_LIGHT, widths)
 
 
 def _lines(widths: Mapping, sigma: float, blueshift: float = 0) -> Floats:
     """Lines given by equivalent width, that share a sigma and a blueshift in km/s."""
-    moved = 1 - blueshift / SPEED_OF_LIGHT
-    return _absorption({at * moved: (ew, at * sigma / SPEED_OF_LIGHT) for at, ew in widths.items()})
+    centres = np.array(list(widths)) * (1 - blueshift / SPEED_OF_LIGHT)
+    return gaussians(REST, centres, sigma, np.array(list(widths.values()), float))
 
 
 def _balmer(sigma: float, width: float, count: int = 9) -> Floats:
@@ -181,24 +190,18 @@ def _balmer(sigma: float, width: float, count: int = 9) -> Floats:
 
 
 def _troughs(velocity: float, sigma: float) -> Floats:
-    return -sum(
-        depth * _gaussian(at * (1 - velocity / SPEED_OF_LIGHT), at * sigma / SPEED_OF_LIGHT)
-        for at, depth in lists.OUTFLOW.items()
-    )
+    area = np.sqrt(2 * np.pi) * sigma / SPEED_OF_LIGHT  # of unit depth, over the wavelength
+    return -_lines({at: depth * area * at for at, depth in lists.OUTFLOW.items()}, sigma, velocity)
 
 
 def _below(edge: float, width: float) -> Floats:
-    return 0.5 - 0.5 * np.tanh((REST.wavelength - edge) / width)
+    return 1 - step(REST.wavelength, edge, width)
 
 
 def _bands(bands: Mapping) -> Floats:
-    depth = sum(
-        strength
-        * (1 - _below(head, np.sign(fade) * 8))
-        * np.exp(-abs((REST.wavelength - head) / fade))
-        for head, (strength, fade) in bands.items()
-    )
-    return 1 - np.exp(-depth)
+    heads, (depths, fades) = np.array(list(bands)), np.transpose(list(bands.values()))
+    beyond = (REST.wavelength[:, None] - heads) / fades
+    return 1 - np.exp(-(step(beyond, 0, 0.05) * np.exp(-np.abs(beyond))) @ depths)
 
 
 def _old_stars() -> Floats:

@@ -1,8 +1,8 @@
 """What a spectrum is, and at what redshift, from its lines alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from qsoanalysis.spectra.spectrum import Spectrum
 CANDIDATES = 5
 STATED_ERROR = 3000.0  # km/s by which a right redshift may miss the fit
 MIN_BROAD = 0.1  # of a typical quasar's broad lines; with less, an object is a galaxy
+RIPPLE = 0.06  # of the same, that errors of calibration can mimic
 MIN_HOST = 0.3  # the share of starlight below which it is a quasar all the same
 MIN_GAIN = 35.0  # noise alone seldom gains this much at any redshift
 MIN_EMISSION = 5.0  # standard deviations
+MIN_LEAD_SHARE = 0.05  # of the best's gain, because no model is exact
 MIN_LEAD = 15.0  # over another redshift, in chi-square scaled to the best fit's
 
 
@@ -36,17 +38,16 @@ class Identity:
         misfit = (self.flat.chi2 - self.best.gain) / np.count_nonzero(self.flat.weight)
         return (self.best.gain - max(other.gain if other else 0, 0)) / max(misfit, 1)
 
-    @cached_property
+    @property
     def detected(self) -> bool:
-        """Whether the best has lines that noise can't mimic. Dips alone don't make a quasar."""
-        emission = self.flat.significance(self.best, Kind.BROAD, Kind.NARROW)
-        shines = self.best.spectral_class != "QSO" or emission > MIN_EMISSION
-        return shines and self.lead_over(None) > MIN_GAIN
+        """Whether the best has lines that noise can't mimic."""
+        return self.lead_over(None) > MIN_GAIN
 
     @property
     def rival(self) -> Candidate | None:
         """Another redshift that fits nearly as well."""
-        return next((each for each in self.candidates[1:] if self.lead_over(each) < MIN_LEAD), None)
+        least = max(MIN_LEAD, MIN_LEAD_SHARE * self.lead_over(None))
+        return next((each for each in self.candidates[1:] if self.lead_over(each) < least), None)
 
     @property
     def doubts(self) -> int:
@@ -67,10 +68,18 @@ def identify(spectrum: Spectrum, models: Sequence[Model]) -> Identity | None:
     kept: list[Candidate] = []
     peaks = [peak for each in scans for peak in each.peaks(CANDIDATES)]
     for peak in sorted(peaks, key=lambda peak: -peak.gain):
-        if len(kept) < CANDIDATES and all(_apart(peak, other) for other in kept):
+        wanted = len(kept) < CANDIDATES and all(_apart(peak, other) for other in kept)
+        if wanted and (peak.spectral_class != "QSO" or shines(flat, peak)):
             kept.append(_classed(peak, flat, quasars, galaxies))
     stated = quasars.near(spectrum.z, STATED_ERROR) if spectrum.z > -1 else None
     return Identity(flat, tuple(kept), stated)
+
+
+def shines(flat: Flattened, quasar: Candidate) -> bool:
+    """Whether it has emission lines: dips alone don't make a quasar."""
+    narrow, broad = (flat.significance(quasar, kind) for kind in (Kind.NARROW, Kind.BROAD))
+    # In a bright spectrum even a ripple is significant.
+    return math.hypot(narrow, broad * (flat.broad_lines(quasar)[0] > RIPPLE)) > MIN_EMISSION
 
 
 def _apart(first: Candidate, second: Candidate) -> bool:

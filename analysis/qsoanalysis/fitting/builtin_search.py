@@ -2,7 +2,7 @@
 
 Unlike a basis, which must also fit the continuum, this asks only whether the lines are there. So
 dust, a host galaxy or a poor calibration can't pull it to a wrong redshift. The continuum is a
-polynomial in the observed frame, and is projected out of the normal equations of all trials at once.
+polynomial in the observed frame, and is projected out of the normal equations of all trials.
 """
 
 import math
@@ -27,6 +27,7 @@ BINS = 1590
 OBSERVED = Grid(35_442, 35_442 + BIN * BINS)  # 3,501 to 10,498 Å
 WAVELENGTH = OBSERVED.wavelength[BIN // 2 :: BIN]
 DEGREE = 9  # of the continuum
+JUNCTION = (5750.0, 6150.0)  # Å; it may step here, or a fault would pass for the forest's edge
 MODEL_ERROR = 0.03  # of the continuum, in each bin
 MIN_BINS = 100
 SAME_REDSHIFT = 6000.0  # km/s within which two fits have found the same lines
@@ -85,6 +86,7 @@ class Flattened:
         x = np.interp(np.arange(BINS), (first, last), (-1, 1))
         degree = math.ceil(DEGREE * (last - first) / BINS) + 1
         terms = np.polynomial.legendre.legvander(x, degree).T / level
+        terms = np.vstack([terms, np.interp(WAVELENGTH, JUNCTION, (0, 1))])
         values, vectors = np.linalg.eigh((terms * weight) @ terms.T)
         kept = values > 1e-10 * values[-1]
         return cls(level * noise, flux, weight, (vectors[:, kept] / values[kept] ** 0.5).T @ terms)
@@ -207,8 +209,8 @@ def _prepared(model: Model) -> tuple[Floats, int, np.ndarray, np.ndarray]:
 def _solve(matrix: Floats, sums: Floats, priors: Floats, solution: Floats, gain: Floats) -> None:
     """Non-negative least squares under Gaussian priors, by coordinate descent on all trials.
 
-    `matrix` is the packed lower triangle. `sums` (parts, 1 + terms, trials) are each part's products
-    with the flux and with the continuum's terms.
+    `matrix` is the packed lower triangle. `sums` (parts, 1 + terms, trials) are each part's
+    products with the flux and with the continuum's terms.
     """
     size, terms, trials = sums.shape
     pull = sums[:, 0].copy()  # minus half the gradient

@@ -15,7 +15,7 @@ from scipy.ndimage import maximum_filter1d
 from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.errors import InputError
 from qsoanalysis.lines.absorbers_depth import Depths
-from qsoanalysis.lines.absorbers_doublet import DoubletFit, fit_doublet, line_depths
+from qsoanalysis.lines.absorbers_doublet import DoubletFit, fit_doublet, is_a_dip, line_depths
 from qsoanalysis.lines.lists import ABSORPTION
 from qsoanalysis.spectra.lattice import (
     PIXEL_VELOCITY,
@@ -142,7 +142,7 @@ def find_absorbers(calibrated: Spectrum, doublets: Doublets = DOUBLETS) -> tuple
     found: list[Absorber] = []
     for fit, absorber in sorted(trials, key=lambda trial: -_merit(trial[1])):
         absorber = _without_lines_of(found, absorber)
-        if absorber and _convincing(absorber, fit):
+        if absorber and _convincing(absorber, fit) and is_a_dip(depths, fit):
             lines = [line for n, line in enumerate(absorber.lines) if n < 2 or line.detected]
             found.append(replace(absorber, lines=tuple(lines)))
     return tuple(sorted(found, key=lambda absorber: -absorber.significance))

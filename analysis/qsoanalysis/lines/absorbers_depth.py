@@ -17,6 +17,7 @@ MEDIAN_CHI2 = 0.455  # of one degree of freedom
 
 @dataclass(frozen=True)
 class Depths:
+    continuum: Floats
     absorbed: Floats  # 1 - flux / continuum
     ivar: Floats  # of `absorbed`
 
@@ -27,7 +28,7 @@ class Depths:
         absorbed = np.where(lit, 1 - flux / np.where(lit, continuum, 1), 0)
         weight = lit * ivar * continuum**2
         inflation = noise_inflation(absorbed**2, weight, NOISE_PIXELS)
-        return cls(absorbed, weight / (inflation + CONTINUUM_ERROR**2 * weight))
+        return cls(continuum, absorbed, weight / (inflation + CONTINUUM_ERROR**2 * weight))
 
     def at(self, pixels: Ints) -> tuple[Floats, Floats]:
         """`absorbed` and `ivar`, with no weight beyond the ends."""

@@ -10,6 +10,8 @@ from qsoanalysis.arrays import Floats
 from qsoanalysis.lines.absorbers_depth import Depths
 
 REACH = 13  # pixels either side of a line
+SIDE = 9  # pixels of continuum beyond a line's wing
+MIN_LOCAL, MIN_SURVIVING = 3.0, 0.35  # standard deviations, and their share of the first fit's
 SIGMAS = np.geomspace(0.9, 4.2, 9)  # pixels; the spectrograph's own is 0.9
 OFFSETS = np.arange(-6, 7) / 4  # pixels
 RATIOS = np.array([0.5, 0.65, 0.8, 1.0])  # weaker over stronger line, from thin to saturated
@@ -19,6 +21,7 @@ RATIOS = np.array([0.5, 0.65, 0.8, 1.0])  # weaker over stronger line, from thin
 class DoubletFit:
     centre: float  # pixel of the stronger line
     sigma: float  # pixels
+    gap: float  # pixels between the two
     gain: float  # the fall in chi-square from no absorption
     gain_of_one: float  # the same for the best single line, however wide
     misfit: float  # the chi-square that is left over that of noise, as a share of the gain
@@ -40,7 +43,27 @@ def fit_doublet(depths: Depths, pixel: int, gap: float) -> DoubletFit:
     left = float(under @ absorbed**2) - gain - np.count_nonzero(under)
     one = float(_gains(singles, absorbed, ivar).max())
     centre = float(pixel + OFFSETS[offset])
-    return DoubletFit(centre, float(SIGMAS[sigma]), gain, one, left / max(gain, 1))
+    return DoubletFit(centre, float(SIGMAS[sigma]), gap, gain, one, left / max(gain, 1))
+
+
+def is_a_dip(depths: Depths, fit: DoubletFit) -> bool:
+    """Whether the doublet survives a continuum fitted along with it, to the flux close by.
+
+    A smoothed continuum runs above the hollow flanks of a sharp emission line.
+    """
+    gap, reach = fit.gap, 3 * fit.sigma + SIDE
+    pixels = np.arange(round(fit.centre - reach), round(fit.centre + gap + reach) + 1)
+    (absorbed, ivar), x = depths.at(pixels), pixels - fit.centre
+    level = np.maximum(depths.continuum.take(pixels, mode="clip"), 1e-30)
+    profile = _gaussian(x, fit.sigma) + 0.85 * _gaussian(x - gap, fit.sigma)
+    other_lines = (profile < 0.05) & (absorbed * np.sqrt(ivar) > 3)
+    weight = np.sqrt(ivar) * ~other_lines
+    curves = np.vander(x / reach, 3).T * level.max() / level
+    inverse = np.linalg.pinv((np.vstack([curves, profile]) * weight).T)[-1]
+    depth, error = inverse @ ((absorbed - 1) * weight), np.linalg.norm(inverse)
+    return bool(
+        depth > error * max(MIN_LOCAL, min(MIN_SURVIVING * fit.significance, 2.5 * MIN_LOCAL))
+    )
 
 
 def line_depths(depths: Depths, centres: Floats, sigma: float) -> tuple[Floats, Floats]:

@@ -26,8 +26,8 @@ class Confusion:
 
 _PAIRS = (("C IV", "Lyα"), ("C III]", "C IV"), ("Mg II", "C IV"))
 LINE_CONFUSIONS = tuple(Confusion(*pair) for pair in (*_PAIRS, *(pair[::-1] for pair in _PAIRS)))
-_BROAD = ("Lyα", "C IV", "C III]", "Mg II", "Hα", "Hβ", "Si IV")  # the likeliest to mislead first
-TOLERANCE = 2500.0  # km/s
+_BROAD = ("Lyα", "C IV", "C III]", "Mg II", "Hα")  # the likeliest to mislead first
+TOLERANCE = 3500.0  # km/s
 
 
 def confusion_between(stated: float, true: float, covered: Interval) -> Confusion | None:

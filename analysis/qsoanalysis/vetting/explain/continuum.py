@@ -1,4 +1,4 @@
-"""The shape of a quasar's continuum: its slope, a break, and a step between the spectrograph's arms.
+"""The shape of a quasar's continuum: its slope, a break, and a step where two arms meet.
 
 All three are straight-line fits to the logarithm of the flux without its lines, in wide bands.
 """
@@ -85,7 +85,7 @@ def measure_continuum(
 
 def _bands(flat: Flattened, quasar: Candidate) -> _Bands:
     # Where the lines are strong, so is the error of taking them out.
-    doubt = 0.25 * quasar.contrast(WAVELENGTH).reshape(-1, BAND).mean(axis=1)
+    doubt = 0.4 * quasar.contrast(WAVELENGTH).reshape(-1, BAND).mean(axis=1)
     ivar = (flat.weight / flat.level**2).reshape(-1, BAND)
     weight = ivar.sum(axis=1)
     total = (flat.without_lines(quasar).reshape(-1, BAND) * ivar).sum(axis=1)
@@ -100,7 +100,7 @@ def _step(bands: _Bands, junction: Interval) -> Feature:
     for reach, degree in ((FAR, 2), (NEAR, 1)):
         around = bands.between(middle * math.exp(-reach), middle * math.exp(reach))
         red, x = np.interp(around.wavelength, junction, (0, 1)), np.log(around.wavelength / middle)
-        if min(np.count_nonzero(red == 0), np.count_nonzero(red == 1)) < 3:
+        if min(np.count_nonzero(red == 0), np.count_nonzero(red == 1)) < 3 * degree:
             return Feature()
         found.append(around.last_term([x, x**degree, red][2 - degree :], middle))
     far, near = found

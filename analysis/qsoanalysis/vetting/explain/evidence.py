@@ -49,7 +49,8 @@ class Evidence:
             return ()
         spectrum, identity = self.spectrum.hiding(UNRELIABLE), self.identity
         unabsorbed = identity.flat.fitted(identity.stated, spectrum.wavelength, UNABSORBED)
-        return troughs_under(unabsorbed, spectrum, self.trough_settings.bal_width)
+        narrow = [interval for each in self.absorbers for interval in each.covering(2)]
+        return troughs_under(unabsorbed, spectrum, narrow, self.trough_settings.bal_width)
 
     @cached_property
     def continuum(self) -> Continuum:

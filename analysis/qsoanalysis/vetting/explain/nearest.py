@@ -1,4 +1,4 @@
-"""A spectrum against the archetypes of a bin: the nearest, and the pixels that keep it from them."""
+"""A spectrum against the archetypes of a bin: the nearest, and the pixels that differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -57,7 +57,6 @@ class Comparison:
 
     nearest: tuple[Neighbour, ...]
     excess: Floats  # chi-square less 1 against the nearest; NaN on pixels that aren't compared
-    difference: Floats  # flux less the nearest's
     own_noise: Floats  # the share of each pixel's variance that is this spectrum's
     limit: float  # the greatest distance at which it could join a cluster
     clustered: bool  # whether it shares enough pixels with the bin for that
@@ -81,7 +80,7 @@ class Comparison:
 
 
 def no_comparison(size: int) -> Comparison:
-    return Comparison((), *np.full((3, size), np.nan), limit=np.nan, clustered=False)
+    return Comparison((), *np.full((2, size), np.nan), limit=np.nan, clustered=False)
 
 
 def compare(rest: Spectrum, archetypes: Gallery, limit: float) -> Comparison:
@@ -106,7 +105,7 @@ def compare(rest: Spectrum, archetypes: Gallery, limit: float) -> Comparison:
     difference = np.where(compared, rest.flux - flux, np.nan)
     own_noise = ivar / np.where(compared, rest.ivar + ivar, np.nan)
     excess = difference**2 * rest.ivar * own_noise - 1
-    return Comparison(nearest, excess, difference, own_noise, limit, clustered)
+    return Comparison(nearest, excess, own_noise, limit, clustered)
 
 
 def _warped(archetype: Spectrum, rest: Spectrum, metric: Metric) -> tuple[Floats, Floats]:

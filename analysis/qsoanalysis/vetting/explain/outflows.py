@@ -4,12 +4,14 @@ That index sets C IV against a bare power law. Set against the fitted lines too,
 where it eats into an emission line, beyond 25,000 km/s, and in Mg II at low redshift.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.lines.lists import C_IV, MG_II
+from qsoanalysis.lines.power_law import within
 from qsoanalysis.lines.troughs import SMOOTHING, runs
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT
 from qsoanalysis.spectra.smoothing import smooth
@@ -30,8 +32,13 @@ class Trough:
     depth: float  # the mean share of the light that is absorbed
 
 
-def troughs_under(unabsorbed: Floats, spectrum: Spectrum, width: float) -> tuple[Trough, ...]:
-    """Stretches of `width` km/s or more that lie well below a model of the spectrum."""
+def troughs_under(
+    unabsorbed: Floats, spectrum: Spectrum, narrow: Sequence[Interval], width: float
+) -> tuple[Trough, ...]:
+    """Stretches of `width` km/s or more that lie well below a model of the spectrum.
+
+    One that is barely so wide doesn't count if it is mostly the `narrow` lines of absorbers.
+    """
     lit = (spectrum.ivar > 0) & (unabsorbed > 0)
     ratio = np.where(lit, spectrum.flux / np.where(lit, unabsorbed, 1), 0)
     ivar = np.where(lit, spectrum.ivar * unabsorbed**2, 0)
@@ -41,7 +48,8 @@ def troughs_under(unabsorbed: Floats, spectrum: Spectrum, width: float) -> tuple
         low = (velocity > -INFALL) & (velocity < fastest) & (smoothed < LEVEL) & (smoothed != 0)
         for first, stop in runs(low):
             good = lit[first:stop]
-            if np.count_nonzero(good) * PIXEL_VELOCITY < width:
+            lines = narrow and within(spectrum.wavelength[first:stop], narrow).mean() > 0.5
+            if np.count_nonzero(good) * PIXEL_VELOCITY < width * (1.5 if lines else 1):
                 continue
             # The median, because a few narrow lines side by side are not a trough.
             depth = 1 - float(np.median(ratio[first:stop][good]))

@@ -1,9 +1,9 @@
-"""Suggestions for a spectrum that is not a quasar at its stated redshift, or can't be shown to be."""
+"""Suggestions for a spectrum that is not, or not plainly, a quasar at its stated redshift."""
 
 import numpy as np
 
 from qsoanalysis.fitting.builtin import Kind
-from qsoanalysis.fitting.builtin_identity import MIN_BROAD, STATED_ERROR, Identity
+from qsoanalysis.fitting.builtin_identity import RIPPLE, STATED_ERROR, Identity, shines
 from qsoanalysis.fitting.builtin_search import SAME_REDSHIFT, WAVELENGTH, Candidate
 from qsoanalysis.lines.lists import EMISSION
 from qsoanalysis.spectra.lattice import velocity_offset
@@ -15,7 +15,8 @@ REFUTED = 25.0  # the lead in chi-square at which a stated redshift is given up
 PLAUSIBLE = 0.6  # of the best gain; a stated redshift with this much outlasts an ambiguous best
 SEEN = 4.0  # standard deviations at which a kind of line is named
 FAINTEST_LINE = 0.08  # of the continuum
-BARE = 0.06  # of a typical quasar's broad lines
+DISTANT = 8.0  # standard deviations of the forest
+UNEXPLAINED = 60.0  # chi-square that a model gains on a spectrum that is not featureless
 
 
 def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
@@ -29,9 +30,13 @@ def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
     against = (
         "" if agrees or not z > 0.01 else f", by Δχ² = {lead:,.0f} over a quasar at z = {z:.3f}"
     )
-    if identity.rival and not agrees and lead < (1 - PLAUSIBLE) * identity.lead_over(None):
+    plausible = lead < max(2 * REFUTED, (1 - PLAUSIBLE) * identity.lead_over(None))
+    if identity.rival and plausible and not agrees:
         rivals = listed([_named(each) for each in (best, identity.rival)])
-        return Suggestion("unsure", f"Its lines fit {rivals} about equally{against}.")
+        return Suggestion(
+            "unsure",
+            f"Its lines fit {rivals} about equally, and both fit better than its own redshift.",
+        )
     if best.spectral_class != "QSO":
         words = f"It fits {_named(best)}{against}. {_not_a_quasar(identity)}"
         return Suggestion("misclassified", words + _rival(identity), true_class=best.spectral_class)
@@ -50,15 +55,20 @@ def undecided(evidence: Evidence, identity: Identity) -> Suggestion | None:
     if stated is None:
         having = "It has no redshift" if not z > 0 else f"No quasar is fitted at z = {z:.3f}"
         return Suggestion("unsure", f"{having}, and no line stands out of the noise to give one.")
-    if identity.flat.significance(stated, Kind.BROAD, Kind.NARROW) > SEEN + 1:
+    if shines(identity.flat, stated):
         return None
-    strength, error = identity.flat.broad_lines(stated)
-    if error > MIN_BROAD:
+    if identity.flat.broad_lines(stated)[1] > RIPPLE / 2:
         words = f"It is too noisy, or too little of it is left, to show lines at z = {z:.3f}."
         return Suggestion("unsure", words)
-    absorbed = identity.flat.significance(identity.best, Kind.TROUGH, Kind.FOREST) > 2 * SEEN
-    if evidence.absorbers or absorbed or max(strength, error) > BARE:
-        return None
+    if (
+        evidence.absorbers
+        or evidence.troughs
+        or identity.flat.significance(stated, Kind.FOREST) > DISTANT
+    ):
+        return None  # a quasar with weak lines
+    if max(identity.best.gain, stated.gain) > UNEXPLAINED:
+        words = f"It has no emission lines at z = {z:.3f}, and no model accounts for its features."
+        return Suggestion("unsure", words)
     return Suggestion(
         "misclassified",
         "It has no emission lines at any redshift, and no absorber to show that it is distant: "
