@@ -26,7 +26,7 @@ def result(analysed, mocks):
 
 @pytest.fixture(scope="module")
 def tables(result):
-    return result.tables()
+    return result.tables
 
 
 def slope_of(tables, feature, against):
@@ -61,7 +61,7 @@ def test_planted_evolution_is_found_and_an_absent_baldwin_effect_is_not(analysed
 
     population = Population(z_range=(0.6, 2.0), sn_range=(6, 60), planted={}, baldwin=0)
     mocks = [evolved(mock) for mock in simulate(350, 6, population)]
-    tables = analysed(mocks, local=(), bins=("C2", "C3")).tables()
+    tables = analysed(mocks, local=(), bins=("C2", "C3")).tables
     reddening = tables["trends"].set_index(["projection", "ratio"]).loc["C3 on C2", "a2/a1"]
     assert reddening["significant"] and reddening["slope"] > 0
     bump = slope_of(tables, "small bump", "1 + z")

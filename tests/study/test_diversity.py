@@ -60,7 +60,7 @@ def test_bins_can_be_edited(tmp_path):
     edits = {"diversity.magnitude_edges": [-30, -20], "diversity.bins": ["A3"]}
     found = small_study(tmp_path, 20, **edits).analysis().stage(diversity)
     assert len(found.sets["A3"].ids) == 20 and "B3" not in found.sets
-    weights = found.tables()["weights"].set_index("set").loc["A3"]
+    weights = found.tables["weights"].set_index("set").loc["A3"]
     assert 0.9 < weights["weight_1"] < weights["weight_5"] <= 1
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,7 @@ class Diversity:
         scale = np.linalg.norm(found.coefficients, axis=1)
         return pd.concat([facts.reset_index(), pd.DataFrame({"scale": scale, **columns})], axis=1)
 
+    @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """By name; a table with no rows is left out."""
         tables = {

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def write_diversity(analysis: "Analysis", folder: Path, filters: Filters) -> None:
     result = analysis.stage(diversity)
     provenance = Provenance(analysis.fingerprint, analysis.contents.simulated)
-    tables = result.tables()
+    tables = dict(result.tables)
     if result.whole:
         mean = result.whole.average
         columns = ("wavelength", "mean", "geometric", "count")

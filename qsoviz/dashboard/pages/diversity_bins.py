@@ -1,0 +1,179 @@
+"""Diversity within bins: their modes, reconstructions and sequence (Yip, sections 5 and 7)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from qsoanalysis.arrays import Interval
+from qsoanalysis.diversity.reconstruction import along_sequence
+from qsoanalysis.diversity.results import Diversity
+from qsoanalysis.diversity.sets import GLOBAL, EigenSet
+from qsoanalysis.diversity.widths import C_III, C_IV, MG_II, WINDOWS
+from qsoanalysis.study.diversity import reconstruction
+from qsoviz.dashboard.pages.common import spectra_table
+from qsoviz.dashboard.pages.diversity_sets import (
+    missing,
+    modes_of,
+    rows_of,
+    set_choice,
+    table,
+    weights_table,
+    with_result,
+)
+from qsoviz.dashboard.pages.diversity_whole import YIP
+from qsoviz.dashboard.view import View
+from qsoviz.plots import theme
+from qsoviz.plots.blocks import Block, Choice, Controls, Note
+from qsoviz.plots.chart import Chart, line, line_names
+from qsoviz.plots.diversity_modes import (
+    SHOWN,
+    curves_of,
+    modes_chart,
+    reconstruction_chart,
+    spectra_chart,
+)
+from qsoviz.plots.diversity_points import pair_chart, sequence_chart
+
+CONTINUA = (1450, 2200, 4200)  # rest Å; first modes are scaled to 1 at the first that they have
+HIDDEN: Mapping[str, tuple[Interval, ...]] = {
+    "Nothing": (),
+    **{name: (WINDOWS[name],) for name in (C_IV, C_III, MG_II)},
+    "Below 2200 Å": ((100, 2200),),
+    "C IV troughs": ((1420, 1549),),
+}
+
+
+@with_result
+def bins(view: View, result: Diversity) -> Iterator[Block]:
+    by_redshift = [each for each in result.sets.values() if each.kind == "redshift"]
+    if not by_redshift:
+        return
+    choice = set_choice(view, "zbin", "Redshifts", by_redshift, "ZBIN3")
+    whole = result.sets[choice.value]
+    parts = [at for at in result.sets.values() if at.kind == "bin" and at.z_range == whole.z_range]
+    compared = {at.name: f"Yip's {at.name}" for at in parts if at.name in result.comparisons}
+    beside = view.choice("beside", "Show", {"all": "Every luminosity", **compared})
+    yield Controls([choice, beside] if compared else [choice])
+    if not whole.modes:
+        yield missing(whole)
+        return
+    solved = [whole, *(each for each in parts if each.modes)]
+    sets = {each.name: curves_of(modes_of(each)) for each in solved}
+    if beside.value in compared:
+        sets = {beside.value: sets[beside.value], YIP: result.comparisons[beside.value].modes}
+    matches = rows_of(result, "local_matches", set=[whole.name] * (beside.value == "all"))
+    marks = [(at["mode"], (at["low"], at["high"])) for at in matches.to_dict("records")]
+    yield modes_chart(
+        f"The eigenspectra of {whole.name}",
+        sets,
+        "Figures 7 to 11. " + "Shading marks the best match to a local second mode." * bool(marks),
+        [mark for mark in marks if mark[0] <= SHOWN],
+    )
+    yield from (missing(each) for each in parts if not each.modes)
+    if len(solved) > 2:
+        yield from _first_modes(whole, solved[1:])
+    yield from weights_table(result, solved, 4)
+    yield from table(
+        f"What the modes of {whole.name} do",
+        rows_of(result, "mode_features", set=[whole.name]),
+        "Cosines with a pure change of slope, and of the small bump of Fe II and Balmer continuum.",
+        {
+            "mode": "Mode",
+            "weight": "Weight",
+            "slope": "Slope",
+            "small_bump": "Small bump",
+            "nodes": "Nodes (Å)",
+        },
+    )
+
+
+def _first_modes(whole: EigenSet, parts: list[EigenSet]) -> Iterator[Chart]:
+    wavelength, spectra = modes_of(whole).wavelength, {}
+    pivot = next((at for at in CONTINUA if at > wavelength[0] + 100), float(np.median(wavelength)))
+    for each in parts:
+        modes = modes_of(each)
+        level = np.interp(pivot + np.arange(-15, 16), modes.wavelength, modes.vectors[0]).mean()
+        name = "{} (M_i {:g} to {:g})".format(each.name, *each.magnitudes or ())
+        spectra[name] = modes.wavelength, modes.vectors[0] / level
+    caption = (
+        f"Figure 20, scaled at {pivot:.0f} Å. Weaker lines in brighter bins are the Baldwin effect."
+    )
+    yield spectra_chart(f"First modes of {whole.name} by luminosity", spectra, caption)
+
+
+@with_result
+def rebuild(view: View, result: Diversity) -> Iterator[Block]:
+    examples = _examples(view, result)
+    example = view.choice("example", "Spectrum", examples.keys())
+    name, whole = examples[example.value], result.sets[GLOBAL]
+    count = view.slider("modes", "Modes", (1, len(modes_of(whole))), 1, 5)
+    hide = view.choice("hide", "Hide", HIDDEN.keys())
+    yield Controls([example, count, hide])
+    own = result.bin_of(name)
+    for found in [own, whole] if own else [whole]:
+        rebuilt = reconstruction(view.analysis, name, found, int(count.value), HIDDEN[hide.value])
+        if rebuilt is None:
+            yield Note(f"{name} has no redshift, or too little light within the set {found.name}.")
+            continue
+        used = min(int(count.value), len(modes_of(found)))
+        figures = "Figure 14" if found is whole else "Figures 12, 13 and 27"
+        caption = f"{figures}: {used} modes leave a reduced χ² of {rebuilt.reduced_chi2:.2f}."
+        yield reconstruction_chart(
+            f"{name} from {found.name}", rebuilt, caption, HIDDEN[hide.value]
+        )
+    if not own:
+        yield Note(f"{name} is in no bin with eigenspectra.")
+
+
+def _examples(view: View, result: Diversity) -> dict[str, str]:
+    """The spectrum in the viewer, and the clearest with and without troughs that show C IV."""
+    examples = {"On screen": view.spectrum} if view.spectrum else {}
+    clearest = result.quasars.sort_values("sn", ascending=False, kind="stable")
+    clearest = clearest.sort_values("z", key=lambda z: ~z.between(1.7, 3), kind="stable")
+    for text, bal in (("A BAL", True), ("Not a BAL", False)):
+        examples |= {text: name for name in clearest["id"][clearest["bal"] == bal][:1]}
+    return examples
+
+
+def _bin_choice(view: View, result: Diversity) -> Choice:
+    sets = result.solved("bin", "redshift") or [result.sets[GLOBAL]]
+    return set_choice(view, "bin", "Set", sets, "B3")
+
+
+@with_result
+def sequence(view: View, result: Diversity) -> Iterator[Block]:
+    choice = _bin_choice(view, result)
+    place = view.slider("along", "From high a2 to low (%)", (0, 100), 1, 50)
+    yield Controls([choice, place])
+    found = result.sets[choice.value]
+    name = along_sequence(found, place.value / 100)
+    yield sequence_chart(found.name, result.coefficients(found.name), name)
+    if rebuilt := reconstruction(view.analysis, name, found, 2):
+        mean, wavelength = modes_of(found).vectors[0], rebuilt.wavelength
+        typical = np.median(mean)
+        scale, top = (rebuilt.model @ mean) * typical, 1.4 * np.percentile(mean, 99.5) / typical
+        observed = np.where(rebuilt.ivar > 0, rebuilt.flux, np.nan)
+        layers = [
+            line(wavelength, observed / scale, "Observed", theme.GREY, line_width=0.8),
+            line(wavelength, mean / typical, "First mode", theme.BLUE, line_width=1),
+            line(wavelength, rebuilt.model / scale, "Two modes", theme.ORANGE),
+            *line_names(wavelength, top),
+        ]
+        title, caption = "The quasar at the cross", f"Figure 22: {name}."
+        chart = Chart(title, theme.REST, theme.NORMALISED, layers, caption, 220)
+        yield replace(chart, y_range=(0, top), live=True)
+    stops = [name, *(along_sequence(found, at) for at in (0, 0.1, 0.3, 0.7, 0.9, 1))]
+    yield spectra_table(
+        view, "This quasar, then others along the sequence", list(dict.fromkeys(stops))
+    )
+
+
+@with_result
+def coefficients(view: View, result: Diversity) -> Iterator[Block]:
+    choice = _bin_choice(view, result)
+    yield Controls([choice])
+    rows = result.coefficients(choice.value)
+    for first in range(1, 5):
+        chart = pair_chart(choice.value, rows, first)
+        yield replace(chart, caption=f"Figure 21{'abcd'[first - 1]}.")

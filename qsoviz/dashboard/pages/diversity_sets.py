@@ -1,0 +1,74 @@
+"""What the sections of the Diversity page share: its result, and the choice of a set."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import wraps
+
+import pandas as pd
+
+from qsoanalysis.diversity.projection import Modes
+from qsoanalysis.diversity.results import Diversity
+from qsoanalysis.diversity.sets import GLOBAL, EigenSet
+from qsoviz.dashboard.view import View
+from qsoviz.plots.blocks import Block, Choice, Note, Table
+
+FETCH = "`qsoviz fetch` downloads the published spectra, for the next run to compare with."
+
+
+def with_result(
+    blocks: Callable[[View, Diversity], Iterator[Block]],
+) -> Callable[[View], Iterator[Block]]:
+    """Give a section the result, or say why the study has too few quasars for any of it."""
+
+    @wraps(blocks)
+    def section(view: View) -> Iterator[Block]:
+        result: Diversity = view.result("diversity")
+        if result.sets[GLOBAL].modes:
+            yield from blocks(view, result)
+        else:
+            yield missing(result.sets[GLOBAL])
+
+    return section
+
+
+def missing(found: EigenSet) -> Note:
+    return Note(f"The set {label(found)} has no eigenspectra. {found.note}", warning=True)
+
+
+def modes_of(found: EigenSet) -> Modes:
+    assert found.modes is not None
+    return found.modes
+
+
+def label(found: EigenSet) -> str:
+    return f"{found.name.removeprefix('local_')} Å" if found.kind == "local" else found.name
+
+
+def set_choice(view: View, name: str, text: str, sets: Sequence[EigenSet], paper: str) -> Choice:
+    """It starts at the set that the paper shows or, if that is too small, at the largest."""
+    options = {
+        each.name: "{} ({:g} < z < {:g})".format(label(each), *each.z_range) for each in sets
+    }
+    best = max(sets, key=lambda each: (bool(each.modes), each.name == paper, len(each.ids)))
+    return view.choice(name, text, options, best.name)
+
+
+def rows_of(result: Diversity, table: str, **allowed: Sequence[str]) -> pd.DataFrame:
+    """A table's rows whose columns have these values; empty if there is no such table."""
+    rows = result.tables.get(table, pd.DataFrame(columns=list(allowed)))
+    for column, values in allowed.items():
+        rows = rows[rows[column].isin(values)]
+    return rows
+
+
+def table(
+    title: str, rows: pd.DataFrame, caption: str, headers: Mapping[str, str]
+) -> Iterator[Table]:
+    if len(rows):
+        yield Table(title, rows, caption, headers, rows=20)
+
+
+def weights_table(result: Diversity, sets: Sequence[EigenSet], number: int) -> Iterator[Table]:
+    rows = rows_of(result, "weights", set=[each.name for each in sets]).dropna(axis=1, how="all")
+    headers = {"set": "Set"} | {f"weight_{n}": str(n) for n in (1, 2, 3, 5, 10, 20, 50, 100)}
+    caption = f"Table {number}: the share of the variance in this many modes."
+    return table("Weights", rows, caption, headers)

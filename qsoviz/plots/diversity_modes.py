@@ -1,0 +1,121 @@
+"""Charts of eigenspectra, composites and reconstructions (Yip et al. 2004)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from qsoanalysis.arrays import Floats, Interval
+from qsoanalysis.diversity.commonality import resampled
+from qsoanalysis.diversity.grids import pixels_between
+from qsoanalysis.diversity.projection import Modes
+from qsoanalysis.diversity.published import Curves
+from qsoanalysis.diversity.reconstruction import Reconstruction
+from qsoviz.plots import theme
+from qsoviz.plots.chart import Chart, Layer, band, levels, line, line_names, spans
+
+SHOWN = 4  # modes, as in the paper's figures
+Marks = Sequence[tuple[int, Interval]]  # a mode, counted from 1, and wavelengths to shade on it
+
+
+def curves_of(modes: Modes) -> Curves:
+    return Curves(modes.wavelength, modes.vectors)
+
+
+def modes_chart(title: str, sets: Mapping[str, Curves], caption: str, marks: Marks = ()) -> Chart:
+    """A row for each mode. The first set fixes every row's scale and sign, and is drawn on top."""
+    first, *_ = sets.values()
+    heights = np.percentile(np.abs(first.values[:SHOWN]), 99.3, axis=1)
+    layers = []
+    for number, (label, curves) in enumerate(sets.items()):
+        rows = aligned(curves, first)[:SHOWN] / heights[:, None]
+        rows = (0.42 * gaussian_filter1d(rows, 1.5, axis=1)).clip(-0.62, 0.62)
+        rows[0] = 1.6 * rows[0] - 0.35  # the mean is all above zero
+        rows -= np.arange(1, SHOWN + 1)[:, None]
+        x = np.tile(np.append(curves.wavelength[::2], np.nan), SHOWN)
+        y = np.pad(-rows[:, ::2], ((0, 0), (0, 1)), constant_values=np.nan).ravel()
+        layers.append(line(x, y, label, theme.series(number), line_width=1))
+    shading = [
+        band(ends, [mode - 0.5] * 2, [mode + 0.5] * 2, colour=theme.GREY) for mode, ends in marks
+    ]
+    zero = levels(range(2, SHOWN + 1))
+    return Chart(
+        title,
+        theme.REST,
+        "Mode (each scaled, and offset)",
+        [*shading, zero, *layers[::-1], *line_names(first.wavelength, 0.1)],
+        caption,
+        height=400,
+        x_range=(first.wavelength[0], first.wavelength[-1]),
+        y_range=(SHOWN + 0.7, 0.1),
+    )
+
+
+def aligned(curves: Curves, like: Curves) -> Floats:
+    """The curves, each with the sign of its counterpart."""
+    count = min(len(curves.values), len(like.values))
+    others = resampled(like.values[:count], like.wavelength, curves.wavelength)
+    values = curves.values[:count]
+    return values * np.where(np.sum(values * others, axis=1) < 0, -1, 1)[:, None]
+
+
+def spectra_chart(
+    title: str,
+    spectra: Mapping[str, tuple[Floats, Floats]],
+    caption: str,
+    *,
+    within: Interval | None = None,
+    log: bool = False,
+) -> Chart:
+    """Wavelengths and flux by label, the first on top. The heights suit the part on show."""
+    low, high = within or (0, np.inf)
+    parts = {
+        label: (wavelength[pixels], _smoothed(flux)[pixels])
+        for label, (wavelength, flux) in spectra.items()
+        for pixels in [pixels_between(wavelength, low, high)]
+    }
+    x, y = (np.concatenate(each) for each in zip(*parts.values(), strict=True))
+    y = y[y > 0] if log else y[np.isfinite(y)]
+    bottom, top = np.percentile(y, [0.5, 99.9]) if y.size else (0.1, 1)
+    ends = (0.8 * bottom, 1.8 * top) if log else (min(bottom, 0), top + 0.2 * (top - bottom))
+    layers = [
+        line(*part, label, theme.series(number), line_width=1)
+        for number, (label, part) in enumerate(parts.items())
+    ]
+    layers = [*layers[::-1], *line_names(x, ends[1])]
+    return Chart(title, theme.REST, theme.NORMALISED, layers, caption, y_range=ends, log_y=log)
+
+
+def _smoothed(flux: Floats) -> Floats:
+    return gaussian_filter1d(np.asarray(flux, float), 1.0, truncate=2)
+
+
+def reconstruction_chart(
+    title: str, rebuilt: Reconstruction, caption: str, hidden: Sequence[Interval] = ()
+) -> Chart:
+    """Its ranges depend on the spectrum alone, so a slider can move the model within them."""
+    observed = np.where(rebuilt.ivar > 0, rebuilt.flux, np.nan)
+    top = 1.3 * max(float(np.nanpercentile(observed, 99.5)), 1e-6)
+    wavelength, offset = rebuilt.wavelength, -0.2 * top
+    layers: list[Layer] = [
+        spans(hidden, "Hidden"),
+        levels([offset]),
+        line(wavelength, observed, "Observed", theme.GREY, line_width=0.8),
+        line(wavelength, observed - rebuilt.model + offset, "Residual", theme.SKY, line_width=0.8),
+        line(wavelength, rebuilt.model, "Rebuilt", theme.ORANGE),
+        *line_names(wavelength, top),
+    ]
+    return Chart(
+        title, theme.REST, theme.FLUX, layers, caption, 230, y_range=(2 * offset, top), live=True
+    )
+
+
+def by_order_chart(
+    title: str, y: str, curves: Mapping[str, Floats], caption: str, x: str = "Number of modes"
+) -> Chart:
+    """Curves against 1, 2, ..."""
+    layers = [
+        line(np.arange(1, len(values) + 1), values, label, theme.series(number))
+        for number, (label, values) in enumerate(curves.items())
+    ]
+    return Chart(title, x, y, layers, caption, height=230)
