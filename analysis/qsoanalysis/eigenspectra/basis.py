@@ -88,7 +88,7 @@ class Basis:
             averaged = pixel_average(rest, exact - pixels)
             result[..., grid.slice_of(moved)] = averaged[..., moved.slice_of(grid)]
             if absorbed:
-                result *= transmission(self.igm, grid, pixels)
+                result *= transmission(self.igm, grid, exact)
         return result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -31,6 +32,15 @@ class Binned:
     @property
     def wavelength(self) -> Floats:
         return self.grid.wavelength[BIN // 2 :: BIN]
+
+    @cached_property
+    def weighted(self) -> Floats:
+        return self.flux * self.ivar
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Each spectrum's bins that have data."""
+        return np.count_nonzero(self.ivar, axis=1)
 
     def moved_by(self, shifts: Ints) -> "Binned":
         """The table with each spectrum this many pixels from where it came."""

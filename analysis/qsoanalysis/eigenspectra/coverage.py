@@ -55,7 +55,7 @@ def bridged(vectors: Floats, kept: Bools) -> Floats:
 
 
 def extended(vectors: Floats, grid: Grid, span: Grid) -> tuple[Floats, Grid, tuple[str, ...]]:
-    """Continue the vectors in a typical shape over `span`, since redrock refuses a shorter basis."""
+    """Continue the vectors in a typical shape over `span`: redrock refuses a shorter basis."""
     whole = Grid(min(grid.start, span.start), max(grid.stop, span.stop))
     inside, law = whole.slice_of(grid), _typical_continuum(whole.wavelength)
     flat = vectors / law[inside]

@@ -10,19 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from qsoanalysis.arrays import Floats, Ints
-from qsoanalysis.eigenspectra.binned import BIN, Binned
+from qsoanalysis.arrays import Floats
+from qsoanalysis.eigenspectra.alignment import steps_to_align
+from qsoanalysis.eigenspectra.binned import Binned
 from qsoanalysis.eigenspectra.empca import normal_equations
 from qsoanalysis.eigenspectra.settings import EigenSettings
 from qsoanalysis.eigenspectra.smoothness import solve_smoothly, stiffness_for
-from qsoanalysis.lines.power_law import within
 
 ROUNDS = 20
 ALIGNING_ROUNDS = (3, 5, 7, 9, 12, 15)
 FIRST_STIFFNESS = 1e4  # until there are vectors to measure curvature on
-# Rest-frame Å of the lines that lie closest to the systemic redshift: Mg II, [O II], [O III].
-ANCHORS = (2650.0, 2950.0), (3715.0, 3742.0), (4945.0, 5025.0)
-REDSHIFT_ERROR = 10.0  # pixels, or 700 km/s: how far a catalogue's redshifts scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +50,9 @@ def find_factors(sample: Binned, size: int, settings: EigenSettings) -> Factors:
     for turn in range(ROUNDS):
         posterior = _posterior(sample, vectors, centre, precision)
         if settings.align and turn in ALIGNING_ROUNDS:
-            steps = _steps_to_align(sample, vectors, posterior, settings.anchor_weight)
+            steps = steps_to_align(
+                sample, vectors, posterior.mean, posterior.covariance, settings.anchor_weight
+            )
             sample = sample.moved_by(sample.shifts + steps)
         vectors, posterior = _whitened(sample, vectors, posterior)
         centre = posterior.average(posterior.mean)
@@ -76,33 +75,15 @@ def _first_guess(sample: Binned, size: int) -> Floats:
 
 def _posterior(sample: Binned, vectors: Floats, centre: Floats, precision: Floats) -> _Posterior:
     """Each spectrum's coefficients, given that the sample's are Gaussian."""
-    weighted = sample.flux * sample.ivar
+    weighted = sample.weighted
     matrices, sums = normal_equations(weighted, sample.ivar, vectors)
     covariance = np.linalg.inv(matrices + precision)
     mean = np.einsum("nij,nj->ni", covariance, sums + precision @ centre)
     chi2 = np.einsum("np,np->n", weighted, sample.flux) - 2 * np.einsum("ni,ni->n", mean, sums)
     chi2 += np.einsum("ni,nij,nj->n", mean, matrices, mean)
     # Weighting by 1 / chi-square minimises the sum of its logarithms, which a stray can't rule.
-    misfit = np.maximum(chi2 / np.maximum(np.count_nonzero(sample.ivar, axis=1), 1), 1e-3)
+    misfit = np.maximum(chi2 / np.maximum(sample.counts, 1), 1e-3)
     return _Posterior(mean, covariance, np.minimum(np.median(misfit) / misfit, 1))
-
-
-def _steps_to_align(
-    sample: Binned, vectors: Floats, posterior: _Posterior, anchor_weight: float
-) -> Ints:
-    """A Newton step in each redshift, in pixels, led by the anchor lines where there are any."""
-    coefficients, vectors = posterior.mean.astype(np.float32), vectors.astype(np.float32)
-    slope = coefficients @ (np.gradient(vectors, axis=1) / BIN)
-    pull = slope * sample.ivar
-    share = np.where(within(sample.wavelength, ANCHORS), 1, 1 / anchor_weight).astype(np.float32)
-    gradient = (pull * (sample.flux - coefficients @ vectors)) @ share
-    # A change of coefficients can mimic part of a shift.
-    overlap = pull @ vectors.T
-    mimicked = np.einsum("ni,nij,nj->n", overlap, posterior.covariance, overlap) / anchor_weight
-    curvature = np.maximum((pull * slope) @ share - mimicked, 0)
-    prior = 1 / REDSHIFT_ERROR**2
-    steps = np.clip(-(gradient + prior * sample.shifts) / (curvature + prior), -6, 6)
-    return np.rint(steps).astype(int)
 
 
 def _whitened(sample: Binned, vectors: Floats, posterior: _Posterior) -> tuple[Floats, _Posterior]:
@@ -121,5 +102,5 @@ def _next_vectors(sample: Binned, posterior: _Posterior, stiffness: Floats) -> F
     pairs = sample.ivar.T @ (posterior.moments[:, first, second] * trust).astype(np.float32)
     matrices = np.zeros((len(pairs), size, size))
     matrices[:, first, second] = pairs
-    sums = (sample.flux * sample.ivar).T @ (posterior.mean * trust).astype(np.float32)
+    sums = sample.weighted.T @ (posterior.mean * trust).astype(np.float32)
     return solve_smoothly(matrices, sums.astype(float), stiffness)

@@ -37,10 +37,12 @@ def absorbed_zones(model: str) -> tuple[tuple[Grid, Floats], ...]:
     return tuple(zones)
 
 
-def transmission(model: str, observed: Grid, pixels: int) -> Floats:
+def transmission(model: str, observed: Grid, pixels: float) -> Floats:
     """The share of light that reaches each pixel from a source shifted by `pixels`."""
-    result = np.ones(observed.size)
+    whole, part = divmod(pixels, 1)
+    result = np.ones((2, observed.size))
     for zone, curve in absorbed_zones(model):
-        inside = observed.slice_of(zone.shifted(pixels))
-        result[inside] = curve[observed.start : observed.stop][inside]
-    return result
+        for step in (0, 1):
+            inside = observed.slice_of(zone.shifted(int(whole) + step))
+            result[step, inside] = curve[observed.start : observed.stop][inside]
+    return (1 - part) * result[0] + part * result[1]

@@ -1,11 +1,12 @@
 """Read and write redrock's template and archetype files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from astropy.io import fits
-from scipy.integrate import cumulative_trapezoid
 
 from qsoanalysis import __version__
 from qsoanalysis.arrays import Floats
@@ -14,8 +15,14 @@ from qsoanalysis.eigenspectra.basis import Basis, trial_redshifts
 from qsoanalysis.eigenspectra.igm import EDGES
 from qsoanalysis.errors import InputError
 from qsoanalysis.spectra.lattice import SIZE, STEP, Grid
+from qsoanalysis.spectra.limits import MEGABYTE
+from qsoanalysis.spectra.rebin import rebin_flux
 
-MAX_VECTORS = 50  # the scan's work grows as the square; published bases have 10 at most
+if TYPE_CHECKING:  # slow to import, and the dashboard's first page has no need of it
+    from astropy.io import fits
+
+MAX_BYTES = 200 * MEGABYTE  # a template of 10 vectors at 0.1 Å is 8 MB
+MAX_VECTORS = 30  # the scan's work grows as the square; published bases have 10 at most
 MAX_REDSHIFT = 20.0
 # What redrock assumes where a file is silent.
 DEFAULT_REDSHIFTS = {
@@ -29,7 +36,6 @@ IGM_BY_VERSION = {
     ("QSO", "1.1"): "Kamble20",
     ("GALAXY", "2.6"): "Calura12",
 }
-_UNREADABLE = (OSError, KeyError, IndexError, ValueError, TypeError, fits.VerifyError)
 
 
 @dataclass(frozen=True)
@@ -42,29 +48,28 @@ class Provenance:
 
 def read_template(path: Path) -> Basis:
     """Any redrock template, on the lattice and named by the file's stem."""
-    try:
-        with fits.open(path, memmap=False) as file:
-            header, vectors = file["BASIS_VECTORS"].header, file["BASIS_VECTORS"].data
-            kind = str(header["RRTYPE"]).strip().upper()
-            redshifts = file["REDSHIFTS"].data if "REDSHIFTS" in file else DEFAULT_REDSHIFTS[kind]
-            if len(np.atleast_2d(vectors)) > MAX_VECTORS:
-                raise ValueError(f"it has more than {MAX_VECTORS} vectors")
-            start, vectors = _on_lattice(header, np.atleast_2d(vectors))
-            return Basis(
-                name=Path(path).stem,
-                start=start,
-                vectors=vectors,
-                redshifts=_checked_redshifts(redshifts),
-                igm=_igm_model(header, kind),
-                spectral_class=kind,
-                subtype=str(header.get("RRSUBTYP", "")).strip().upper(),
-                non_negative=str(header.get("RRMETHOD", "PCA")).upper() == "NMF",
-            )
-    except _UNREADABLE as error:
-        raise InputError(f"{path} is not a redrock template file: {_cause(error)}.") from error
+    with _opened(Path(path), "template", "BASIS_VECTORS") as file:
+        header, vectors = file["BASIS_VECTORS"].header, np.atleast_2d(file["BASIS_VECTORS"].data)
+        kind = str(header["RRTYPE"]).strip().upper()
+        if kind not in DEFAULT_REDSHIFTS:
+            raise ValueError(f"its RRTYPE is {kind}, not one of {', '.join(DEFAULT_REDSHIFTS)}")
+        if len(vectors) > MAX_VECTORS:
+            raise ValueError(f"it has more than {MAX_VECTORS} vectors")
+        redshifts = file["REDSHIFTS"].data if "REDSHIFTS" in file else DEFAULT_REDSHIFTS[kind]
+        return Basis(
+            Path(path).stem,
+            *_on_lattice(header, vectors),
+            redshifts=_checked_redshifts(redshifts),
+            igm=_igm_model(header, kind),
+            spectral_class=kind,
+            subtype=str(header.get("RRSUBTYP", "")).strip().upper(),
+            non_negative=str(header.get("RRMETHOD", "PCA")).upper() == "NMF",
+        )
 
 
 def write_template(basis: Basis, path: Path, provenance: Provenance) -> None:
+    from astropy.io import fits
+
     vectors = fits.PrimaryHDU(basis.vectors.astype(float))
     vectors.header.update(
         _header(basis.start, basis.spectral_class, provenance),
@@ -78,16 +83,15 @@ def write_template(basis: Basis, path: Path, provenance: Provenance) -> None:
 
 
 def read_archetypes(path: Path) -> Archetypes:
-    try:
-        table, header = fits.getdata(path, "ARCHETYPES", header=True, memmap=False)
-        start, flux = _on_lattice(header, table["ARCHETYPE"])
-        ids = table["ID"] if "ID" in table.names else range(len(table))
-        return Archetypes(tuple(map(str, ids)), start, flux)
-    except _UNREADABLE as error:
-        raise InputError(f"{path} is not a redrock archetype file: {_cause(error)}.") from error
+    with _opened(Path(path), "archetype", "ARCHETYPES") as file:
+        table, header = file["ARCHETYPES"].data, file["ARCHETYPES"].header
+        ids = np.array(table["ID"] if "ID" in table.names else range(len(table))).astype(str)
+        return Archetypes(tuple(ids.tolist()), *_on_lattice(header, table["ARCHETYPE"]))
 
 
 def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance) -> None:
+    from astropy.io import fits
+
     ids = np.char.encode(archetypes.ids, "ascii", "backslashreplace")
     table = fits.BinTableHDU.from_columns(
         [
@@ -104,6 +108,22 @@ def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance)
     fits.HDUList([primary, table]).writeto(path, overwrite=True)
 
 
+@contextmanager
+def _opened(path: Path, kind: str, extension: str) -> Iterator["fits.HDUList"]:
+    from qsoanalysis.spectra.files import first_bytes, naming, open_fits
+
+    with naming(path):
+        first_bytes(path, 80)
+        with open_fits(path, MAX_BYTES) as file:
+            try:
+                if extension not in file:
+                    raise ValueError(f"it has no {extension}")
+                yield file
+            except (KeyError, ValueError) as error:
+                cause = str(error.args[0]).rstrip(".")
+                raise InputError(f"{path.name} is not a redrock {kind} file: {cause}.") from error
+
+
 def _header(start: int, spectral_class: str, provenance: Provenance) -> dict[str, object]:
     return {
         "CRPIX1": 1,
@@ -117,8 +137,8 @@ def _header(start: int, spectral_class: str, provenance: Provenance) -> dict[str
     }
 
 
-def _on_lattice(header: fits.Header, vectors: Floats) -> tuple[int, Floats]:
-    """The first lattice index and the vectors, averaged over lattice pixels if they lie off it."""
+def _on_lattice(header: "fits.Header", vectors: Floats) -> tuple[int, Floats]:
+    """The first lattice index and the vectors, resampled if they lie off the lattice."""
     vectors = np.asarray(vectors, float)
     axis = header["CRVAL1"] + header["CDELT1"] * np.arange(vectors.shape[1])
     with np.errstate(all="ignore"):
@@ -131,10 +151,10 @@ def _on_lattice(header: fits.Header, vectors: Floats) -> tuple[int, Floats]:
     if np.allclose(index, start + np.arange(index.size), rtol=0, atol=0.01):
         return start, vectors
     grid = Grid(int(np.ceil(index[0] + 0.5)), int(index[-1] + 0.5))
-    edges = np.arange(grid.start, grid.stop + 1) - 0.5
-    knots = np.union1d(index, edges)
-    areas = cumulative_trapezoid([np.interp(knots, index, v) for v in vectors], knots, initial=0)
-    return grid.start, np.diff(areas[:, np.searchsorted(knots, edges)])
+    if index.size > grid.size:
+        return grid.start, rebin_flux(10 ** (index * STEP), vectors, grid)
+    pixels = np.arange(grid.start, grid.stop)
+    return grid.start, np.array([np.interp(pixels, index, vector) for vector in vectors])
 
 
 def _checked_redshifts(redshifts: Floats) -> Floats:
@@ -144,14 +164,9 @@ def _checked_redshifts(redshifts: Floats) -> Floats:
     return redshifts
 
 
-def _igm_model(header: fits.Header, kind: str) -> str:
+def _igm_model(header: "fits.Header", kind: str) -> str:
     assumed = IGM_BY_VERSION.get((kind, str(header.get("VERSION"))), "None")
     model = str(header.get("RRIGM", assumed)).strip()
     if model not in EDGES:
         raise ValueError(f"its RRIGM is {model}, not one of {', '.join(EDGES)}")
     return model
-
-
-def _cause(error: Exception) -> str:
-    text = getattr(error, "strerror", None) or str(error).strip("\"'")
-    return text.split(". ")[0].rstrip(".")

@@ -15,7 +15,7 @@ class EigenSettings(Section):
     n_model: int = Field(5, ge=1, le=20)
     """How many of them join the mean in the basis (B&D 4.2)."""
     column_rule: int = Field(5, ge=1)
-    """A wavelength needs data in this many spectra for each eigenspectrum (B&D 4.1)."""
+    """For EMPCA, a wavelength needs data in this many spectra for each eigenspectrum (B&D 4.1)."""
     max_iterations: int = Field(50, ge=1, le=2000)
     """Rounds of EMPCA, unless the vectors settle sooner."""
     z_margin: float = Field(0.0333, gt=0, le=1)

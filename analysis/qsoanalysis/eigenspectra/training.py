@@ -57,14 +57,17 @@ def train_basis(
 ) -> Eigenspectra:
     single_threaded_blas()
     count, notes = _eigenspectra_allowed(len(entries), settings)
-    coverage = well_covered(entries, settings.column_rule * settings.n_eigenspectra)
     if settings.method == "empca":
+        coverage = well_covered(entries, settings.column_rule * settings.n_eigenspectra)
         found = _by_empca(entries, coverage, count, settings)
     else:
+        coverage = well_covered(entries, 1 + count)  # smoothness stands in for the 5N rule
         sample = bin_spectra(entries, _useful(coverage.grid, z_range), settings.error_floor)
         found = _by_smooth_factors(sample, count, z_range, settings, mg_ii)
     full, extension = _spanning(STUDY, found.values, found.grid, z_range)
-    full = replace(full, spread=tuple(found.spread.tolist()))
+    norms = np.linalg.norm(full.vectors[1:], axis=1)
+    vectors = np.vstack([full.vectors[0], with_fixed_signs(full.vectors[1:] / norms[:, None])])
+    full = replace(full, vectors=vectors, spread=tuple((found.spread * norms).tolist()))
     return Eigenspectra(
         full=full,
         basis=full.leading(1 + settings.n_model),
@@ -110,11 +113,10 @@ def _by_smooth_factors(
     vectors = sample.unbinned(
         ordered.vectors, 0 if line.problem else line.velocity / PIXEL_VELOCITY
     )
-    norms = np.linalg.norm(vectors[1:], axis=1)
     return _Vectors(
-        np.vstack([vectors[0], with_fixed_signs(vectors[1:] / norms[:, None])]),
+        vectors,
         sample.grid,
-        np.maximum(_rms(ordered.ratios), LEAST_SPREAD) * norms,
+        np.maximum(_rms(ordered.ratios), LEAST_SPREAD),
         ordered.explained_variance,
         (f"The basis keeps the catalogue's rest frame: {line.problem}.",) if line.problem else (),
     )

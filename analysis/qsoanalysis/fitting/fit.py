@@ -1,6 +1,9 @@
 """Fit spectra for their redshifts with either engine."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.ranking import Ranker
@@ -32,7 +35,7 @@ class Fitter:
     """Fits a batch of spectra in the calling thread. Keep one to fit single spectra quickly."""
 
     def __init__(self, basis: Basis, settings: FitSettings = DEFAULTS) -> None:
-        self.rank = Ranker(basis, settings)
+        self.basis, self.rank = basis, Ranker(basis, settings)
         self.engine: Callable
         if settings.engine == "redrock":
             from qsoanalysis.fitting.redrock_engine import Redrock  # slow to import
@@ -42,4 +45,15 @@ class Fitter:
             self.engine = Scanner(basis, settings)
 
     def __call__(self, spectra: Sequence[Spectrum]) -> list[Fit]:
-        return list(map(self.rank, spectra, self.engine(spectra)))
+        fits = list(map(self.rank, spectra, self.engine(spectra)))
+        return list(map(self._summed, spectra, fits)) if isinstance(self.engine, Scanner) else fits
+
+    def _summed(self, spectrum: Spectrum, fit: Fit) -> Fit:
+        """The fit with its best model's own chi-square, in place of the parabola's."""
+        best, *others = fit.minima
+        if not best.n_pixels:
+            return fit
+        residual = spectrum.flux - self.basis.model(best.coefficients, best.z, spectrum.grid)
+        used = (spectrum.ivar > 0) & np.isfinite(residual)
+        chi2 = float(residual[used] ** 2 @ spectrum.ivar[used])
+        return replace(fit, minima=(replace(best, chi2=chi2, n_pixels=int(used.sum())), *others))

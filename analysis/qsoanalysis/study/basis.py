@@ -1,5 +1,6 @@
 """The basis stage: what a basis learns from, and the eigenspectra of each redshift range."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -86,7 +87,8 @@ def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) ->
     singles, notes = _singles(analysis, entries, allowed)
 
     def compute() -> Eigenspectra:
-        spectra = [*composites, *on_threads(partial(_single, analysis), singles)]
+        spectra = [spectrum_of(analysis, entry) for entry in entries]
+        spectra += on_threads(partial(_single, analysis), singles)
         found = train_basis(spectra, span.z_range, settings.eigenspectra, settings.mg_ii)
         return replace(
             found,
@@ -95,8 +97,7 @@ def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) ->
             notes=(*notes, *found.notes),
         )
 
-    composites = [spectrum_of(analysis, entry) for entry in entries]
-    library = [(each.id, each.start, each.z, each.flux, each.ivar) for each in composites]
+    library = [_identity(analysis, entry) for entry in entries]
     recipe = settings.eigenspectra, settings.composites, settings.mg_ii
     inputs = library, analysis.pixels_key(singles), span, recipe, notes
     return analysis.cache.get("basis", inputs, Eigenspectra, compute)
@@ -129,6 +130,15 @@ def spectrum_of(analysis: "Analysis", entry: LibraryEntry) -> Spectrum:
     """The entry's composite, with the redshift of its archetype."""
     z = analysis.sample["z"].at[entry.candidate.archetype]
     return entry.composite.spectrum.with_facts(z=float(z))
+
+
+def _identity(analysis: "Analysis", entry: LibraryEntry) -> object:
+    """All that `spectrum_of` depends on, in few bytes."""
+    stacked, pixels = entry.composite.stack.spectrum, hashlib.sha256()
+    for values in (stacked.flux, stacked.ivar, stacked.mask):
+        pixels.update(values.data)
+    z = analysis.sample["z"].at[stacked.id]
+    return stacked.id, stacked.start, pixels.digest(), entry.composite.velocity, z
 
 
 def _may_train_for(analysis: "Analysis", span: Span) -> pd.Series:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from qsoanalysis.composites.composite import Composite, anchor
-from qsoanalysis.composites.emission import emission_lines, looks_like_a_quasar
 from qsoanalysis.composites.other_anchors import with_other_anchors
 from qsoanalysis.composites.stack import stack_members
+from qsoanalysis.lines.emission import emission_lines, looks_like_a_quasar
 from qsoanalysis.parallel import on_threads
 from qsoanalysis.vetting.admission import Candidate, Status, candidates
 
@@ -117,7 +117,14 @@ def _members(candidate: Candidate) -> tuple[str, ...]:
 def _inputs(analysis: "Analysis", candidate: Candidate) -> object:
     pixels = analysis.pixels_key((candidate.archetype, *_members(candidate)))
     edit, settings = candidate.edit, analysis.settings
-    return pixels, edit.masks, edit.mg_ii_centre, settings.composites, settings.mg_ii
+    return (
+        pixels,
+        edit.masks,
+        edit.mg_ii_centre,
+        settings.composites,
+        settings.mg_ii,
+        settings.emission,
+    )
 
 
 def _make(analysis: "Analysis", group: list[Candidate], label: str) -> dict[str, Made]:
@@ -131,7 +138,7 @@ def _make(analysis: "Analysis", group: list[Candidate], label: str) -> dict[str,
         )
         edit, settings = candidate.edit, analysis.settings
         composite = anchor(stack, settings.mg_ii, edit.masks, edit.mg_ii_centre)
-        return Made(composite, emission_lines(stack.spectrum, settings.composites))
+        return Made(composite, emission_lines(stack.spectrum, settings.emission))
 
     return dict(
         zip((each.archetype for each in group), on_threads(make, group, label), strict=True)

@@ -5,12 +5,14 @@ from typing import Any
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "calibration.absorption.method": "robust",
+        "mg_ii.follow_line": True,
         "eigenspectra.method": "smooth",
         "fitting.prior": True,
     },
     # Brodzeller & Dawson (2022), as published.
     "paper": {
         "calibration.absorption.method": "paper",
+        "mg_ii.follow_line": False,
         "eigenspectra.method": "empca",
         "fitting.prior": False,
     },

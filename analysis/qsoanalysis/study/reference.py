@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-import pooch
+import platformdirs
 
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.eigenspectra.redrock_files import read_template
@@ -41,7 +41,9 @@ def sources() -> list[Source]:
 
 def reference_folder() -> Path:
     """The folder that `QSOVIZ_REFERENCE` names, or else the user's cache."""
-    return Path(os.environ.get("QSOVIZ_REFERENCE") or pooch.os_cache("qsoviz")).expanduser()
+    return Path(
+        os.environ.get("QSOVIZ_REFERENCE") or platformdirs.user_cache_dir("qsoviz")
+    ).expanduser()
 
 
 def reference_file(name: str) -> Path | None:
@@ -63,6 +65,8 @@ def published_bases() -> list[Basis]:
 
 def fetch(wanted: Sequence[Source] | None = None) -> Path:
     """Download the files that are missing or damaged, and return their folder."""
+    import pooch  # slow to import
+
     wanted, folder = sources() if wanted is None else wanted, reference_folder()
     pooch.get_logger().setLevel("WARNING")
     for done, source in enumerate(wanted):

@@ -1,0 +1,50 @@
+"""The whole redshift fit against redrock's, on one core, with the same spectra, basis and range."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks.timing import Row, seconds
+from qsoanalysis.composites.settings import CompositeSettings
+from qsoanalysis.composites.stack import stackable
+from qsoanalysis.eigenspectra.settings import EigenSettings
+from qsoanalysis.eigenspectra.training import train_basis
+from qsoanalysis.fitting.fit import Fitter
+from qsoanalysis.fitting.settings import FitSettings
+from qsoanalysis.parallel import single_threaded_blas
+from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, calibrate
+from qsoanalysis.prepare.settings import CalibrationSettings
+from qsoanalysis.simulate.mocks import simulate
+from qsoanalysis.simulate.settings import Population
+from qsoanalysis.spectra.lattice import velocity_offset
+
+SPECTRA, PEER_SPECTRA = 1000, 100
+POPULATION = Population(z_range=(1.65, 2.29), sn_range=(5, 10), planted={})
+
+
+def run() -> Iterator[Row]:
+    single_threaded_blas()
+    calibration, mocks = CalibrationSettings(), list(simulate(SPECTRA + 300, 0, POPULATION))
+    entries = [stackable(m.spectrum, calibration, CompositeSettings()) for m in mocks[SPECTRA:]]
+    basis = train_basis(entries, (1.6167, 2.3234), EigenSettings()).basis
+    spectra = [
+        calibrate(mock.spectrum, calibration, dust=False, absorption=False).hiding(NOT_THE_QUASAR)
+        for mock in mocks[:SPECTRA]
+    ]
+    redrock, theirs = Fitter(basis, FitSettings(engine="redrock")), []
+    redrock(spectra[:1])  # compiles
+    peer = PEER_SPECTRA / seconds(lambda: theirs.extend(redrock(spectra[:PEER_SPECTRA])), 1)
+    for label, prior in (("least squares", False), ("with the prior", True)):
+        fitter = Fitter(basis, FitSettings(prior=prior))
+        ours = SPECTRA / seconds(partial(fitter, spectra))
+        pairs = zip(fitter(spectra[:PEER_SPECTRA]), theirs, strict=True)
+        same = np.mean([abs(velocity_offset(mine.z, other.z)) < 50 for mine, other in pairs])
+        yield Row(
+            f"redshift fit per core, 6 vectors, 1.62<z<2.32, {label}",
+            f"{ours:,.0f} spectra/s",
+            f"redrock, on {PEER_SPECTRA} of them: {peer:.0f} spectra/s",
+            f"{ours / peer:.0f}x; {same:.0%} within 50 km/s",
+            "30x",
+            ours >= 30 * peer,
+        )

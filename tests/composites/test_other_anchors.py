@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from qsoanalysis.composites.composite import anchor, blueshifted
+from qsoanalysis.composites.other_anchors import O_II, with_other_anchors
+from qsoanalysis.composites.stack import Stack
+from qsoanalysis.lines.settings import MgIISettings
+from tests.toy_quasars import observe, toy_basis
+
+
+def composite(z, velocity, o_ii=0.0, strength=0.0):
+    rest = observe(toy_basis(), z, (1, 0, strength), sn=40).rest_frame()
+    rest = rest.scaled(np.float32(1 + o_ii * np.exp(-0.5 * ((rest.wavelength - O_II) / 2.5) ** 2)))
+    rest = blueshifted(rest, -velocity)
+    return anchor(Stack(rest, np.ones(rest.flux.size, int)), MgIISettings())
+
+
+def test_o_ii_and_overlap_recover_planted_offsets():
+    composites = {
+        "low": composite(0.15, 240, o_ii=0.4),
+        "middle": composite(2.0, -300),
+        "high": composite(3.5, 620, strength=-0.5),
+        "bare": composite(0.15, 240),
+    }
+    found = with_other_anchors(composites, list(composites.values()))
+    assert [each.by for each in found.values() if each.anchored] == ["[O II]", "Mg II", "overlap"]
+    assert [each.velocity for each in found.values()][:3] == pytest.approx([240, -300, 620], abs=50)
+
+
+def test_without_an_anchored_composite_there_is_no_overlap():
+    assert not with_other_anchors({"high": composite(3.5, 620)}, [])["high"].anchored
