@@ -98,8 +98,11 @@ def _quasar() -> Model:
         Part("low ionisation", Kind.BROAD, _low_ionisation(1300), 0.1, 0.35),
         Part("narrow", Kind.NARROW, _lines(lists.NARROW, 220), 0.7, 1.2),
         Part("forest", Kind.FOREST, forest, 0.9, 0.6),
-        Part("slow trough", Kind.TROUGH, _troughs(4000, 2200), 0, 0.12),
-        Part("fast trough", Kind.TROUGH, _troughs(12_000, 4000), 0, 0.1),
+        Part("slow trough", Kind.TROUGH, _troughs(lists.OUTFLOW, 4000, 2200), 0, 0.12),
+        Part("fast trough", Kind.TROUGH, _troughs(lists.OUTFLOW, 12_000, 4000), 0, 0.1),
+        Part(
+            "Mg II trough", Kind.TROUGH, _troughs(lists.LOW_IONISATION_OUTFLOW, 4000, 2000), 0, 0.06
+        ),
         Part("host", Kind.STARLIGHT, _old_stars(), 0, 0.15),
     )
     return Model("QSO", "", QUASAR_REDSHIFTS, parts)
@@ -147,7 +150,7 @@ def _stars() -> list[Model]:
         "a carbon star": (
             metals,
             dark("carbon", _bands(lists.CARBON)),
-            dark("CH", _absorption(lists.CH_BANDS)),
+            dark("CH", _absorption(lists.CH_BANDS), 1.0),
             dark("hydrogen", _balmer(200, 4)),
         ),
         "an L dwarf": (
@@ -189,9 +192,9 @@ def _balmer(sigma: float, width: float, count: int = 9) -> Floats:
     return _lines(dict.fromkeys(lists.BALMER[:count], width), sigma)
 
 
-def _troughs(velocity: float, sigma: float) -> Floats:
+def _troughs(depths: Mapping, velocity: float, sigma: float) -> Floats:
     area = np.sqrt(2 * np.pi) * sigma / SPEED_OF_LIGHT  # of unit depth, over the wavelength
-    return -_lines({at: depth * area * at for at, depth in lists.OUTFLOW.items()}, sigma, velocity)
+    return -_lines({at: depth * area * at for at, depth in depths.items()}, sigma, velocity)
 
 
 def _below(edge: float, width: float) -> Floats:

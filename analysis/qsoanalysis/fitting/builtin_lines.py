@@ -26,6 +26,7 @@ NARROW = {
     **{6549.9: 2.5, 6564.6: 10, 6585.3: 7.5, 6718.3: 3, 6732.7: 2.5},
 }
 OUTFLOW = {1033.8: 0.7, 1240.8: 0.7, SI_IV: 0.45, C_IV: 1.0}  # by depth
+LOW_IONISATION_OUTFLOW = {1857.4: 0.4, MG_II: 1.0}
 
 # Galaxies, by rest equivalent width in Å.
 STAR_FORMING = {

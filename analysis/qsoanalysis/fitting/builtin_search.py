@@ -31,7 +31,8 @@ JUNCTION = (5750.0, 6150.0)  # Å; it may step here, or a fault would pass for t
 MODEL_ERROR = 0.03  # of the continuum, in each bin
 MIN_BINS = 100
 SAME_REDSHIFT = 6000.0  # km/s within which two fits have found the same lines
-SWEEPS = 25
+SWEEPS = 25  # of the solver over the parts
+EVERY_KIND = tuple(Kind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Candidate:
             return ""
         return self.model.subtype or max(self.strengths, key=self.strengths.__getitem__)
 
-    def contrast(self, wavelength: Floats, kinds: Collection[Kind] = Kind) -> Floats:
+    def contrast(self, wavelength: Floats, kinds: Collection[Kind] = EVERY_KIND) -> Floats:
         """Its lines over its continuum, at observed wavelengths."""
         parts = [part for part in self.model.parts if part.kind in kinds]
         rest = sum(
@@ -85,7 +86,7 @@ class Flattened:
         first, last = np.flatnonzero(good)[[0, -1]]
         x = np.interp(np.arange(BINS), (first, last), (-1, 1))
         degree = math.ceil(DEGREE * (last - first) / BINS) + 1
-        terms = np.polynomial.legendre.legvander(x, degree).T / level
+        terms = np.polynomial.legendre.legvander(x, degree).T * level.mean() / level
         terms = np.vstack([terms, np.interp(WAVELENGTH, JUNCTION, (0, 1))])
         values, vectors = np.linalg.eigh((terms * weight) @ terms.T)
         kept = values > 1e-10 * values[-1]
@@ -105,7 +106,7 @@ class Flattened:
         return self.level * (self.flux - candidate.contrast(WAVELENGTH))
 
     def fitted(
-        self, candidate: Candidate, wavelength: Floats, kinds: Collection[Kind] = Kind
+        self, candidate: Candidate, wavelength: Floats, kinds: Collection[Kind] = EVERY_KIND
     ) -> Floats:
         """The candidate's flux at observed wavelengths; NaN beyond the pixels that were fitted."""
         continuum = self.level * self._smooth_part(self.without_lines(candidate) / self.level)

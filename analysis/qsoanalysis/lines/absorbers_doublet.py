@@ -11,7 +11,9 @@ from qsoanalysis.lines.absorbers_depth import Depths
 
 REACH = 13  # pixels either side of a line
 SIDE = 9  # pixels of continuum beyond a line's wing
-MIN_LOCAL, MIN_SURVIVING = 3.0, 0.35  # standard deviations, and their share of the first fit's
+MIN_SURVIVING, LOCAL_SIGNIFICANCE = 0.35, (3.0, 7.5)  # of a doublet's significance, within these
+STEEP = 0.7  # the continuum's lowest over its highest, around a doublet
+MIN_RISE = 1.5  # standard deviations
 SIGMAS = np.geomspace(0.9, 4.2, 9)  # pixels; the spectrograph's own is 0.9
 OFFSETS = np.arange(-6, 7) / 4  # pixels
 RATIOS = np.array([0.5, 0.65, 0.8, 1.0])  # weaker over stronger line, from thin to saturated
@@ -47,23 +49,28 @@ def fit_doublet(depths: Depths, pixel: int, gap: float) -> DoubletFit:
 
 
 def is_a_dip(depths: Depths, fit: DoubletFit) -> bool:
-    """Whether the doublet survives a continuum fitted along with it, to the flux close by.
+    """Whether the doublet shows in the flux close by, without the smoothed continuum.
 
-    A smoothed continuum runs above the hollow flanks of a sharp emission line.
+    That runs above the hollow flanks of a sharp emission line.
     """
-    gap, reach = fit.gap, 3 * fit.sigma + SIDE
-    pixels = np.arange(round(fit.centre - reach), round(fit.centre + gap + reach) + 1)
+    reach = 3 * fit.sigma + SIDE
+    pixels = np.arange(round(fit.centre - reach), round(fit.centre + fit.gap + reach) + 1)
     (absorbed, ivar), x = depths.at(pixels), pixels - fit.centre
-    level = np.maximum(depths.continuum.take(pixels, mode="clip"), 1e-30)
-    profile = _gaussian(x, fit.sigma) + 0.85 * _gaussian(x - gap, fit.sigma)
-    other_lines = (profile < 0.05) & (absorbed * np.sqrt(ivar) > 3)
-    weight = np.sqrt(ivar) * ~other_lines
-    curves = np.vander(x / reach, 3).T * level.max() / level
-    inverse = np.linalg.pinv((np.vstack([curves, profile]) * weight).T)[-1]
-    depth, error = inverse @ ((absorbed - 1) * weight), np.linalg.norm(inverse)
-    return bool(
-        depth > error * max(MIN_LOCAL, min(MIN_SURVIVING * fit.significance, 2.5 * MIN_LOCAL))
-    )
+    level = np.maximum(depths.continuum.take(pixels, mode="clip"), 1e-30).astype(float)
+    level /= level.max()
+    flux, ivar = (1 - absorbed) * level, ivar / level**2
+    profile = _gaussian(x, fit.sigma) + 0.85 * _gaussian(x - fit.gap, fit.sigma)
+    other_lines = (profile < 0.05) & ((level - flux) * np.sqrt(ivar) > 3)
+    terms = np.column_stack([np.vander(x / reach, 3), -profile * level])
+    needed = np.clip(MIN_SURVIVING * fit.significance, *LOCAL_SIGNIFICANCE)
+    if _last_term(terms, flux, ivar * ~other_lines) <= needed:
+        return False
+    if level.min() > STEEP:
+        return True
+    # On a steep flank the flux must also turn back up, beyond the line that lies lower.
+    outwards = -x if level[0] < level[-1] else x - fit.gap
+    core, side = np.abs(outwards) < max(fit.sigma, 1), np.abs(outwards - 2 * fit.sigma - 3) < 3
+    return _last_term(np.column_stack([core | side, side]), flux, ivar) > MIN_RISE
 
 
 def line_depths(depths: Depths, centres: Floats, sigma: float) -> tuple[Floats, Floats]:
@@ -81,6 +88,12 @@ def line_depths(depths: Depths, centres: Floats, sigma: float) -> tuple[Floats, 
     overlap = _gaussian(centres[1] - centres[0], sigma * math.sqrt(2))
     depth[:2] = (depth[:2] - overlap * depth[1::-1]) / (1 - overlap**2)
     return depth, np.where(seen, weight**-0.5, np.inf)
+
+
+def _last_term(terms: Floats, flux: Floats, ivar: Floats) -> float:
+    """The last column's coefficient in a least-squares fit, over its error."""
+    inverse = np.linalg.pinv(terms * np.sqrt(ivar)[:, None])[-1]
+    return float(inverse @ (flux * np.sqrt(ivar)) / (np.linalg.norm(inverse) or 1))
 
 
 def _gains(profiles: Floats, absorbed: Floats, ivar: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Why a spectrum of a study is an outlier, and the stage that suggests a tag for each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,8 @@ class Explanation:
 
 
 def explain(analysis: "Analysis", name: str) -> Explanation:
-    return explain_spectrum(analysis, analysis.spectra[name])
+    found = explain_spectrum(analysis, analysis.spectra[name])
+    return replace(found, suggestion=found.suggestion.on_top_of(analysis.effects.edit(name)))
 
 
 def explain_spectrum(analysis: "Analysis", spectrum: Spectrum) -> Explanation:
@@ -92,6 +93,8 @@ def _kept_suggestion(analysis: "Analysis", name: str, models: str) -> Suggestion
 def _evidence(analysis: "Analysis", spectrum: Spectrum) -> Evidence:
     single_threaded_blas()
     settings, comparison = analysis.settings, no_comparison(spectrum.flux.size)
+    if spectrum.z <= -1:  # a catalogue's way of saying that there is none
+        spectrum = spectrum.with_facts(z=math.nan)
     spectrum = calibrate(spectrum, settings.calibration)
     if near := bin_at(analysis, spectrum.z):
         rest = spectrum.hiding(NOT_THE_QUASAR).rest_frame()

@@ -2,21 +2,36 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeGuard
 
 from qsoanalysis.fitting.builtin import builtin_models
 from qsoanalysis.fitting.builtin_identity import identify
+from qsoanalysis.parallel import on_threads
 from qsoanalysis.prepare.calibrate import UNRELIABLE
 from qsoanalysis.spectra.read import Item
 from qsoanalysis.spectra.spectrum import Spectrum
 
+BATCH = 64
+
 
 def with_fitted_redshifts(items: Iterable[Item]) -> Iterator[Item]:
     """The same items, with a redshift fitted to each spectrum that has none."""
+    items = iter(items)
     for item in items:
-        yield _fitted(item) if isinstance(item, Spectrum) and math.isnan(item.z) else item
+        if _lacks_redshift(item):  # its neighbours will too, so fit a batch on all cores
+            yield from on_threads(_fitted, [item, *islice(items, BATCH - 1)])
+        else:
+            yield item
 
 
-def _fitted(spectrum: Spectrum) -> Spectrum:
+def _lacks_redshift(item: Item) -> TypeGuard[Spectrum]:
+    return isinstance(item, Spectrum) and math.isnan(item.z)
+
+
+def _fitted(spectrum: Item) -> Item:
+    if not _lacks_redshift(spectrum):
+        return spectrum
     # Never the published templates: a study must not depend on what its machine had fetched.
     identity = identify(spectrum.hiding(UNRELIABLE), builtin_models())
     if identity is None:

@@ -55,7 +55,7 @@ class _Bands:
         design = np.transpose([np.ones(self.error.size), *terms]) / self.error[:, None]
         inverse = np.linalg.pinv(design)
         solution = inverse @ (self.log_flux / self.error)
-        misfit = np.mean((design @ solution - self.log_flux / self.error) ** 2)
+        misfit = float(np.mean((design @ solution - self.log_flux / self.error) ** 2))
         error = np.linalg.norm(inverse[-1]) * math.sqrt(max(misfit, 1))
         return Feature(float(solution[-1]), float(error), wavelength)
 

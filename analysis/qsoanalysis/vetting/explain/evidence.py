@@ -41,16 +41,22 @@ class Evidence:
     @cached_property
     def balnicity(self) -> Troughs:
         """As sample selection measures it."""
+        if not self.spectrum.z > 0:
+            return Troughs()
         return find_troughs(self.spectrum.hiding(UNRELIABLE).rest_frame(), self.trough_settings)
 
     @cached_property
     def troughs(self) -> tuple[Trough, ...]:
         if self.identity is None or self.identity.stated is None:
             return ()
-        spectrum, identity = self.spectrum.hiding(UNRELIABLE), self.identity
-        unabsorbed = identity.flat.fitted(identity.stated, spectrum.wavelength, UNABSORBED)
+        spectrum, stated = self.spectrum.hiding(UNRELIABLE), self.identity.stated
+        unabsorbed = self.identity.flat.fitted(stated, spectrum.wavelength, UNABSORBED)
         narrow = [interval for each in self.absorbers for interval in each.covering(2)]
         return troughs_under(unabsorbed, spectrum, narrow, self.trough_settings.bal_width)
+
+    @property
+    def has_troughs(self) -> bool:
+        return self.balnicity.balnicity > 0 or bool(self.troughs)
 
     @cached_property
     def continuum(self) -> Continuum:

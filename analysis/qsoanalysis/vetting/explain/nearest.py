@@ -80,7 +80,8 @@ class Comparison:
 
 
 def no_comparison(size: int) -> Comparison:
-    return Comparison((), *np.full((2, size), np.nan), limit=np.nan, clustered=False)
+    nothing = np.full(size, np.nan)
+    return Comparison((), nothing, nothing, limit=np.nan, clustered=False)
 
 
 def compare(rest: Spectrum, archetypes: Gallery, limit: float) -> Comparison:

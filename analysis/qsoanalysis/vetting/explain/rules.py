@@ -18,7 +18,7 @@ from qsoanalysis.vetting.explain.rules_absorption import (
 from qsoanalysis.vetting.explain.rules_excess import where_it_differs
 from qsoanalysis.vetting.explain.rules_identity import lines_fit, mistaken, undecided
 from qsoanalysis.vetting.explain.rules_shape import Oddity, oddities
-from qsoanalysis.vetting.explain.suggestion import Suggestion
+from qsoanalysis.vetting.explain.suggestion import Suggestion, sentences
 
 MIN_STEP = 0.21  # in the logarithm of the flux
 LIKELY_STEP, PLAIN_STEP = 5.0, 9.0  # standard deviations
@@ -57,27 +57,27 @@ def _absorbed_or_peculiar(evidence: Evidence, identity: Identity) -> Suggestion 
     odd, outlying = oddities(evidence, identity), evidence.comparison.outlying
     if outlying and not driven and not _excuse(evidence):
         degree = evidence.comparison.distance / evidence.comparison.limit
-        odd.insert(min(len(odd), 1), Oddity(degree, where_it_differs(evidence)))
+        odd = sorted([*odd, Oddity(degree, where_it_differs(evidence))], reverse=True)
     if not odd:
         if absorbed and outlying and not driven:
-            words = f"{absorbed.evidence} That adds little to its distance: {_excuse(evidence)}."
+            words = sentences(absorbed.evidence, f"That adds little: {_excuse(evidence)}.")
             return replace(absorbed, evidence=words)
         return absorbed
     widest = max((each.equivalent_width for each in evidence.absorbers), default=0.0)
-    if absorbed and (driven or widest / RARE_WIDTH > max(odd).degree):
-        words = f"{absorbed.evidence} {odd[0].words}"
+    if absorbed and (driven or widest / RARE_WIDTH > odd[0].degree):
+        words = sentences(absorbed.evidence, odd[0].words)
         return replace(absorbed, evidence=words, also=(*absorbed.also, "peculiar"))
-    sentences = [each.words for each in odd] + ([absorbed.evidence] if absorbed else [])
+    words = sentences(*(each.words for each in odd), absorbed.evidence if absorbed else "")
     also = (absorbed.tag, *absorbed.also) if absorbed else ()
     # It would enter the library on its own, so no other gas should come with it.
-    return masking(Suggestion("peculiar", " ".join(sentences[:2]), also=also), evidence.absorbers)
+    return masking(Suggestion("peculiar", words, also=also), evidence.absorbers)
 
 
 def _ordinary(evidence: Evidence, identity: Identity) -> Suggestion:
     subject = lines_fit(identity, identity.stated or identity.best)
     words = f"{subject} z = {evidence.spectrum.z:.3f}, with no trough or strong absorber."
     if evidence.comparison.outlying:
-        words += f" It is an outlier, but {_excuse(evidence)}."
+        words = sentences(f"It is an outlier, but {_excuse(evidence)}.", words)
     return Suggestion("ordinary", words)
 
 

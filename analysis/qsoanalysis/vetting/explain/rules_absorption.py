@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from qsoanalysis.lines.absorbers import Absorber, merged
+from qsoanalysis.lines.absorbers_system import Absorber, merged
 from qsoanalysis.prepare.measure import mean_sn
 from qsoanalysis.vetting.explain.evidence import Evidence
-from qsoanalysis.vetting.explain.suggestion import Suggestion, listed
+from qsoanalysis.vetting.explain.suggestion import ROOM, Suggestion, listed
 from qsoanalysis.vetting.verdict import System
 
 MARGINAL, FAINT = 100.0, 4.0  # below this balnicity in km/s, or this S/N, the index alone won't do
@@ -52,8 +52,9 @@ def narrowly_absorbed(evidence: Evidence) -> Suggestion | None:
         return None
     named = [leader, *[each for each in ranked if each.intrinsic != leader.intrinsic][-1:]]
     others = len(absorbers) - len(named)
-    more = f"; {others} more system{'s' * (others > 1)}" if others else ""
-    words = f"{opening} {'; '.join(map(_described, named))}{more}."
+    words = f"{opening} {'; '.join(map(_described, named))}"
+    more = f"; {others} more system{'s' * (others > 1)}"
+    words += f"{more}." if others and len(words + more) < ROOM else "."
     tag, *also = ("intrinsic_absorber" if each.intrinsic else "nal" for each in named)
     return masking(Suggestion(tag, words, also=tuple(also)), absorbers)
 
@@ -67,11 +68,11 @@ def _described(absorber: Absorber) -> str:
     details = f"W = {absorber.equivalent_width:.1f} Å"
     if absorber.intrinsic:
         side = "blue" if absorber.velocity > 0 else "red"
-        details += f", {abs(round(absorber.velocity, -1)):,.0f} km/s to the {side} of the quasar"
+        details += f", {abs(round(absorber.velocity, -1)):,.0f} km/s {side}ward"
     return f"{listed(absorber.ions[:NAMED_IONS])} at z = {absorber.z:.3f} ({details})"
 
 
 def masking(suggestion: Suggestion, absorbers: tuple[Absorber, ...]) -> Suggestion:
-    masks = merged([mask for each in absorbers for mask in each.masks])
+    masks = merged(mask for each in absorbers for mask in each.masks)
     systems = tuple(System(each.ion, round(each.z, 5)) for each in absorbers)
     return replace(suggestion, masks=masks, absorbers=systems)

@@ -50,11 +50,11 @@ def _profile(velocity: Floats, flux: Floats) -> _Profile | None:
     sides = [good & (velocity < -LINE), good & (velocity > LINE)]
     if min(map(np.count_nonzero, sides)) < 10:
         return None
-    ends = [[np.median(values[side]) for side in sides] for values in (velocity, flux)]
-    if min(ends[1]) <= 0:
+    places, levels = ([float(np.median(each[side])) for side in sides] for each in (velocity, flux))
+    if min(levels) <= 0:
         return None
-    line = np.interp(velocity, velocity[good], flux[good]) / np.interp(velocity, *ends) - 1
-    line = smooth(line, np.ones(line.size), 4.0) * (np.abs(velocity) < LINE)
+    ratio = np.interp(velocity, velocity[good], flux[good]) / np.interp(velocity, places, levels)
+    line = smooth(ratio - 1, np.ones(ratio.size), 4.0) * (np.abs(velocity) < LINE)
     top = line > line.max() / 2
     if line.sum() <= 0:
         return None

@@ -9,7 +9,7 @@ from qsoanalysis.lines.lists import EMISSION
 from qsoanalysis.spectra.lattice import velocity_offset
 from qsoanalysis.vetting.explain.confusions import confusion_between
 from qsoanalysis.vetting.explain.evidence import Evidence
-from qsoanalysis.vetting.explain.suggestion import Suggestion, listed
+from qsoanalysis.vetting.explain.suggestion import Suggestion, listed, sentences
 
 REFUTED = 25.0  # the lead in chi-square at which a stated redshift is given up
 PLAUSIBLE = 0.6  # of the best gain; a stated redshift with this much outlasts an ambiguous best
@@ -23,8 +23,8 @@ def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
     best, z = identity.best, evidence.spectrum.z
     lead = identity.lead_over(identity.stated)
     # Troughs eat the blue side of the lines, which moves any fit.
-    tolerance = SAME_REDSHIFT if evidence.balnicity.balnicity > 0 else STATED_ERROR
-    agrees = abs(velocity_offset(best.z, z)) < tolerance
+    offset = abs(velocity_offset(best.z, z))
+    agrees = offset < STATED_ERROR or (offset < SAME_REDSHIFT and evidence.has_troughs)
     if not identity.detected or (lead < REFUTED and not agrees):
         return None
     against = (
@@ -38,14 +38,18 @@ def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
             f"Its lines fit {rivals} about equally, and both fit better than its own redshift.",
         )
     if best.spectral_class != "QSO":
-        words = f"It fits {_named(best)}{against}. {_not_a_quasar(identity)}"
-        return Suggestion("misclassified", words + _rival(identity), true_class=best.spectral_class)
+        words = sentences(
+            f"It fits {_named(best)}{against}.", _rival(identity) or _not_a_quasar(identity)
+        )
+        return Suggestion("misclassified", words, true_class=best.spectral_class)
     if agrees:
         return None
     good = WAVELENGTH[identity.flat.weight > 0]
     confusion = confusion_between(z, best.z, (good[0], good[-1])) if z > 0 else None
     cause = f": {confusion.line} was taken for {confusion.taken_for}" if confusion else ""
-    words = f"{lines_fit(identity, best)} z = {best.z:.3f}{against}{cause}.{_rival(identity)}"
+    words = sentences(
+        f"{lines_fit(identity, best)} z = {best.z:.3f}{against}{cause}.", _rival(identity)
+    )
     return Suggestion("wrong_redshift", words, z=round(best.z, 4))
 
 
@@ -108,4 +112,4 @@ def _not_a_quasar(identity: Identity) -> str:
 
 
 def _rival(identity: Identity) -> str:
-    return f" But {_named(identity.rival)} fits nearly as well." if identity.rival else ""
+    return f"But {_named(identity.rival)} fits nearly as well." if identity.rival else ""

@@ -1,10 +1,14 @@
 """A suggested tag with its evidence. It is never a verdict until someone accepts it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qsoanalysis.arrays import Interval
+from qsoanalysis.lines.absorbers_system import merged
+from qsoanalysis.vetting.effects import Edit
 from qsoanalysis.vetting.verdict import System, Verdict
+
+ROOM = 190  # characters of evidence that are read at a glance
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,12 @@ class Suggestion:
     absorbers: tuple[System, ...] = ()
     also: tuple[str, ...] = ()  # further tags that hold, of no other effect on the analysis
 
+    def on_top_of(self, edit: Edit) -> "Suggestion":
+        """With the redshift and masks that stand. It was made of the spectrum as they leave it,
+        and accepting it replaces the verdict that gave them."""
+        z = edit.z if self.z is None and self.tag != "misclassified" else self.z
+        return replace(self, z=z, masks=merged((*edit.masks, *self.masks)))
+
     def verdict(self, subject: str, inspector: str) -> Verdict:
         """What accepting it records."""
         return Verdict(
@@ -28,6 +38,11 @@ class Suggestion:
             masks=self.masks,
             absorbers=self.absorbers,
         )
+
+
+def sentences(first: str, *others: str) -> str:
+    """The first, and the next that there is room for."""
+    return next((f"{first} {each}" for each in others if each and len(first + each) < ROOM), first)
 
 
 def listed(names: Sequence[str]) -> str:

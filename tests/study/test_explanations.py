@@ -1,0 +1,197 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qsoanalysis import Spectrum, Study
+from qsoanalysis.spectra.read import Skipped
+from qsoanalysis.study import explanations
+from qsoanalysis.study.explanations import explain, explain_spectrum, suggestions
+from qsoanalysis.study.explanations_join import would_join
+from qsoanalysis.study.explanations_redshifts import with_fitted_redshifts
+from qsoanalysis.study.explanations_similar import most_similar
+from qsoanalysis.vetting.explain.suggestion import ROOM
+from qsoanalysis.vetting.tags import TAGS
+from tests.mocks import toy, verdict
+
+
+@pytest.fixture(scope="module")
+def analysis(finished_study):
+    return finished_study.analysis()
+
+
+@pytest.fixture(scope="module")
+def member(analysis, mock_survey):
+    """The brightest ordinary one."""
+    roles = analysis.clustering.roles
+    ids = [
+        name
+        for name in roles.index[roles["role"] == "member"]
+        if mock_survey[name].truth.kind == "ordinary"
+    ]
+    return max(ids, key=lambda name: mock_survey[name].truth.sn)
+
+
+def of_kind(mock_survey, kind):
+    return [name for name, each in mock_survey.items() if each.truth.kind == kind]
+
+
+def test_the_nearest_archetype_is_at_the_clusterings_distance_and_the_excess_sums_to_it(analysis):
+    rows = analysis.clustering.memberships.query("archetype != member and step == 0")
+    for name, own in list(rows.groupby("member"))[::12]:
+        found = explain(analysis, name)
+        assert found.nearest[0].distance == pytest.approx(own["distance"].min(), rel=1e-5)
+        assert np.nanmean(found.excess) + 1 == pytest.approx(found.nearest[0].distance, rel=0.01)
+        assert found.threshold == analysis.clustering.bins[own["bin"].iloc[0]].threshold.value
+
+
+def test_an_archetype_is_not_its_own_neighbour(analysis):
+    name = analysis.clustering.memberships["archetype"].iloc[0]
+    assert name not in [each.id for each in explain(analysis, name).nearest]
+
+
+def test_a_neighbour_is_warped_onto_a_tilted_copy_of_itself_at_another_redshift(analysis):
+    name = analysis.clustering.memberships["archetype"].iloc[0]
+    own = analysis.spectra[name].with_facts(ebv=math.nan)
+    copy = replace(own, id="copy", start=own.start + 20).with_facts(z=(1 + own.z) * 10**0.002 - 1)
+    copy = copy.scaled(7 * (copy.wavelength / 5000) ** 0.8)
+    nearest = explain_spectrum(analysis, copy).nearest[0]
+    drawn = np.isfinite(nearest.flux)
+    assert nearest.id == name
+    assert drawn.mean() > 0.6
+    assert np.median(np.abs(nearest.flux[drawn] / copy.flux[drawn] - 1)) < 0.01
+
+
+@given(
+    size=st.sampled_from([1, 2, 40, 310, 4600]),
+    start=st.sampled_from([30_000, 35_600, 38_000, 43_000]),
+    z=st.sampled_from([math.nan, -1.0, -0.001, 0.0, 0.4, 2.0, 6.9, 11.0]),
+    level=st.sampled_from([-3.0, 0.0, 1.0, 1e6]),
+    noise=st.sampled_from([0.0, 1.0]),
+    kept=st.sampled_from([0.002, 0.1, 1.0]),
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_spectrum_at_all_gets_a_suggestion_that_can_be_accepted(
+    analysis, size, start, z, level, noise, kept
+):
+    rng = np.random.default_rng(size)
+    flux, ivar = level + noise * rng.normal(size=size), 1.0 * (rng.random(size) < kept)
+    found = explain_spectrum(analysis, Spectrum.of("odd", start, flux, ivar, z=z))
+    assert found.suggestion.verdict("odd", "Ada").tags
+    assert found.suggestion.tag in ("unsure", "misclassified")  # it has no lines
+    assert found.excess.shape == found.model.shape == flux.shape
+
+
+def test_a_study_too_small_to_cluster_still_explains(tmp_path):
+    analysis = Study.create(tmp_path / "study", [toy(z=1.0, sn=8)]).analysis()
+    assert explain(analysis, "toy").nearest == ()
+    assert not would_join(analysis, "toy", []).joins
+    assert list(suggestions(analysis).columns) == ["id", "suggested_tag", "evidence"]
+
+
+def test_the_stage_explains_outliers_and_held_out_clusters_by_what_was_planted(
+    analysis, mock_survey
+):
+    table = suggestions(analysis).set_index("id")
+    assert set(analysis.clustering.outliers) <= set(table.index)
+    assert set(table["suggested_tag"]) <= set(TAGS)
+    assert table["evidence"].str.len().between(20, ROOM).all()
+    training = set(analysis.ids_in("training"))
+    for kind, tag in {"star": "misclassified", "wrong_redshift": "wrong_redshift"}.items():
+        assert set(
+            table["suggested_tag"][sorted(training.intersection(of_kind(mock_survey, kind)))]
+        ) == {tag}
+
+
+def test_a_verdict_makes_the_stage_look_again_only_where_it_matters(study, monkeypatch):
+    before, name = suggestions(study.analysis()), study.analysis().clustering.outliers[0]
+    looked, suggest = [], explanations.suggest
+    monkeypatch.setattr(
+        explanations, "suggest", lambda each: looked.append(each.spectrum.id) or suggest(each)
+    )
+    study.record([verdict(name, "unsure", masks=((7000, 7010),))])
+    assert suggestions(study.analysis())["id"].equals(before["id"])
+    assert looked == [name]
+
+
+def test_accepting_twice_keeps_the_redshift_and_masks_of_the_first_time(study, mock_survey):
+    name = of_kind(mock_survey, "wrong_redshift")[0]
+    first = replace(explain(study.analysis(), name).suggestion, masks=((7000.0, 7010.0),))
+    study.record([first.verdict(name, "Ada")])
+    second = explain(study.analysis(), name).suggestion
+    study.record([second.verdict(name, "Ada")])
+    edit = study.analysis().effects.edit(name)
+    assert (first.tag, second.tag) == ("wrong_redshift", "ordinary")
+    assert (edit.z, edit.masks) == (first.z, first.masks)
+
+
+def test_the_prospect_of_a_mask_or_redshift_is_what_the_next_run_does(
+    study, mock_survey, member, count
+):
+    first = study.analysis()
+    c_iv = {name: 1549 * (1 + first.spectra[name].z) for name in first.clustering.outliers}
+    cases = [(name, ((at - 120, at + 120),), None) for name, at in c_iv.items()][: count(5, 99)]
+    cases += [
+        (name, (), mock_survey[name].truth.z) for name in of_kind(mock_survey, "wrong_redshift")[:3]
+    ]
+    cases += [(member, (), 0.9), (member, ((3000, 9900),), None), (member, ((5000, 5010),), None)]
+    cases += [(first.clustering.memberships["archetype"].iloc[0], ((5000, 5100),), None)]
+    cases += [(name, ((4000, 4010),), None) for name in first.ids_in("bal")[:1]]
+    outcomes = set()
+    for name, masks, z in cases:
+        prospect = would_join(first, name, masks, z)
+        entries = study.record([verdict(name, "unsure", masks=masks, z=z)])
+        rows = study.analysis().clustering.memberships.query("member == @name")
+        study.log.undo(entries)
+        assert prospect.joins == bool(len(rows)), (name, prospect.words)
+        if prospect.words.startswith("It would join") and rows["step"].max() == 0:
+            assert prospect.distance == pytest.approx(rows["distance"].min(), rel=1e-5)
+        outcomes.add(prospect.joins)
+    assert outcomes == {True, False}
+
+
+def test_the_most_similar_to_a_star_are_stars_of_its_type_whatever_their_redshifts(
+    analysis, mock_survey
+):
+    stars = {name: mock_survey[name].truth.subtype for name in of_kind(mock_survey, "star")}
+    twinned = [name for name in stars if list(stars.values()).count(stars[name]) > 1]
+    assert twinned
+    for name in twinned:
+        (nearest,) = most_similar(analysis, name, list(mock_survey), 1)
+        assert stars.get(nearest) == stars[name]
+
+
+def test_the_most_similar_come_from_those_offered_in_an_order_of_their_own(
+    analysis, mock_survey, member
+):
+    among = [*list(mock_survey)[:40], member]
+    found = most_similar(analysis, member, among, 5)
+    assert len(found) == 5
+    assert set(found) <= set(among) - {member}
+    assert found == most_similar(analysis, member, among[::-1], 5)
+    assert most_similar(analysis, member, [member], 5) == []
+
+
+def test_only_spectra_without_a_redshift_are_fitted_and_a_doubtful_one_is_flagged():
+    known, skipped = toy(z=1.0), Skipped("a.fits", "it is empty")
+    blank = [each.with_facts(z=math.nan) for each in (toy(z=1.9, sn=8), toy(sn=5, lines=[]))]
+    first, clear, second, third, doubtful = with_fitted_redshifts(
+        [known, blank[0], skipped, known, blank[1]]
+    )
+    assert (first, second, third) == (known, skipped, known)
+    assert clear.z == pytest.approx(1.9, abs=0.005)
+    assert (clear.facts.z_source, clear.facts.zwarning, clear.facts.spectral_class) == (
+        "fit",
+        0,
+        "QSO",
+    )
+    assert doubtful.facts.zwarning > 0
+
+
+def test_spectra_with_redshifts_stream_through_one_at_a_time():
+    source = iter([toy("a"), toy("b")])
+    assert next(with_fitted_redshifts(source)).id == "a"
+    assert next(source).id == "b"

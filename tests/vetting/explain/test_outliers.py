@@ -1,0 +1,80 @@
+"""A copy of an archetype with one thing changed is an outlier because of that thing."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.suggestions_faults import Planted, with_absorber
+from qsoanalysis.clustering.metric import choose_metric
+from qsoanalysis.clustering.settings import ClusterSettings
+from qsoanalysis.fitting.builtin import builtin_models
+from qsoanalysis.lines.settings import CIVSettings, TroughSettings
+from qsoanalysis.prepare.calibrate import calibrate
+from qsoanalysis.prepare.measure import comparable
+from qsoanalysis.prepare.settings import AbsorptionSettings, CalibrationSettings
+from qsoanalysis.simulate.mocks import mock
+from qsoanalysis.simulate.settings import Population
+from qsoanalysis.spectra.spectrum import Mask
+from qsoanalysis.vetting.explain.evidence import Evidence
+from qsoanalysis.vetting.explain.nearest import Gallery, compare
+from qsoanalysis.vetting.explain.rules import suggest
+
+PAPER = CalibrationSettings(absorption=AbsorptionSettings(method="paper"))
+ARCHETYPE = mock(0, 1, Population(z_range=(2, 2.01), sn_range=(199, 200), planted={})).spectrum
+VELOCITY = 299_792.458 * (ARCHETYPE.wavelength / (1549.06 * (1 + ARCHETYPE.z)) - 1)
+LIMIT = 1.3
+
+
+def observed(sn, gain=1.0):
+    fainter = np.random.default_rng(0).normal(size=VELOCITY.size) * 200 / sn
+    noise = fainter / np.sqrt(np.where(ARCHETYPE.ivar > 0, ARCHETYPE.ivar, 1))
+    flux, ivar = ARCHETYPE.flux * gain + noise, ARCHETYPE.ivar * (sn / 200) ** 2
+    return replace(ARCHETYPE, id="copy", flux=flux.astype(np.float32), ivar=ivar)
+
+
+def evidence_of(spectrum):
+    source = {ARCHETYPE.id: comparable(ARCHETYPE, PAPER)}.__getitem__
+    metric = choose_metric(source, [ARCHETYPE.id], ClusterSettings(diverse_share=1))
+    gallery = Gallery.of([ARCHETYPE.id], metric, source)
+    comparison = compare(comparable(spectrum, PAPER), gallery, LIMIT)
+    calibrated = calibrate(spectrum, PAPER)
+    return Evidence(calibrated, comparison, builtin_models(), TroughSettings(), CIVSettings())
+
+
+def core(height):
+    return 1 + height * np.exp(-0.5 * (VELOCITY / 900) ** 2)
+
+
+def with_mg_ii(spectrum, width):
+    return with_absorber(spectrum, Planted("Mg II", 1.507, width), np.random.default_rng(0))
+
+
+def test_the_wings_that_the_papers_filter_leaves_are_blamed_and_masking_them_cures_it():
+    evidence = evidence_of(with_mg_ii(observed(25), 3.5))
+    found = suggest(evidence)
+    share = re.match(r"(\d+)% of the excess lies in narrow lines; Mg II.*1\.507", found.evidence)
+    assert found.tag == "nal"
+    assert int(share[1]) > 70
+    masked = evidence.spectrum.flagged(Mask.INSPECTOR, found.masks)
+    assert evidence_of(masked).comparison.distance < LIMIT < evidence.comparison.distance
+
+
+def test_an_outlier_by_its_lines_is_peculiar_despite_an_absorber():
+    found = suggest(evidence_of(with_mg_ii(observed(20, core(1.2)), 0.9)))
+    assert (found.tag, found.also) == ("peculiar", ("nal",))
+    strong, wide = re.search(
+        r"in C IV;.* ([\d.]+) times as strong and ([\d.]+) times as wide", found.evidence
+    ).groups()
+    assert float(strong) > 1.3 > 0.8 > float(wide)
+
+
+def test_a_difference_that_only_high_s_n_shows_is_ordinary():
+    faint, bright = (evidence_of(observed(sn, core(0.15))) for sn in (15, 90))
+    assert faint.comparison.distance < LIMIT < bright.comparison.distance
+    assert bright.comparison.distance_if_noisier(6) == pytest.approx(
+        faint.comparison.distance, abs=0.08
+    )
+    assert suggest(bright).tag == "ordinary"
+    assert "small differences show at its S/N" in suggest(bright).evidence
