@@ -66,17 +66,19 @@ def spectra_chart(
     *,
     within: Interval | None = None,
     log: bool = False,
+    peaks: bool = True,
 ) -> Chart:
-    """Wavelengths and flux by label, the first on top. The heights suit the part on show."""
+    """Wavelengths and flux by label, the first on top. Without `peaks`, lines may be cut off."""
     low, high = within or (0, np.inf)
+    unit = np.nanmedian(np.abs(next(iter(spectra.values()))[1]))
     parts = {
-        label: (wavelength[pixels], _smoothed(flux)[pixels])
+        label: (wavelength[pixels], _smoothed(flux)[pixels] / unit)
         for label, (wavelength, flux) in spectra.items()
         for pixels in [pixels_between(wavelength, low, high)]
     }
     x, y = (np.concatenate(each) for each in zip(*parts.values(), strict=True))
     y = y[y > 0] if log else y[np.isfinite(y)]
-    bottom, top = np.percentile(y, [0.5, 99.9]) if y.size else (0.1, 1)
+    bottom, top = np.percentile(y, [0.5, 99.9 if peaks else 96]) if y.size else (0.1, 1)
     ends = (0.8 * bottom, 1.8 * top) if log else (min(bottom, 0), top + 0.2 * (top - bottom))
     layers = [
         line(*part, label, theme.series(number), line_width=1)
@@ -102,7 +104,7 @@ def reconstruction_chart(
         levels([offset]),
         line(wavelength, observed, "Observed", theme.GREY, line_width=0.8),
         line(wavelength, observed - rebuilt.model + offset, "Residual", theme.SKY, line_width=0.8),
-        line(wavelength, rebuilt.model, "Rebuilt", theme.ORANGE),
+        line(wavelength, rebuilt.model, "Rebuilt", theme.ORANGE, line_width=1),
         *line_names(wavelength, top),
     ]
     return Chart(
@@ -115,7 +117,8 @@ def by_order_chart(
 ) -> Chart:
     """Curves against 1, 2, ..."""
     layers = [
-        line(np.arange(1, len(values) + 1), values, label, theme.series(number))
+        line(np.arange(1, len(values) + 1), values, label, theme.series(number), line_dash=dash)
         for number, (label, values) in enumerate(curves.items())
+        for dash in ["solid" if number < len(theme.SERIES) else "dashed"]
     ]
     return Chart(title, x, y, layers, caption, height=230)

@@ -49,7 +49,7 @@ def test_a_flux_limited_mock_with_no_evolution_shows_none(result, tables):
     by_redshift = tables["trends"].query("against == 'z'")
     assert len(by_redshift) >= 10 and not by_redshift["significant"].any()
     strengths = tables["strengths"].query("against == '1 + z'")
-    assert len(strengths) == 10 and not strengths["significant"].any()
+    assert len(strengths) == 9 and not strengths["significant"].any()
 
 
 def test_planted_evolution_is_found_and_an_absent_baldwin_effect_is_not(analysed):
@@ -103,9 +103,9 @@ def test_bals_leave_the_set_without_them(result, mocks):
     assert dropped == {name for name, mock in mocks.items() if mock.truth.troughs}
 
 
-def test_errors_grow_with_the_gap_from_just_above_the_noise(tables):
+def test_errors_grow_with_the_gap_from_the_level_of_the_noise(tables):
     ends = tables["gap_ends"].query("set == 'C3'").set_index("gap")
-    assert ends["noise"][0.0] < ends["error"][0.0] < 1.3 * ends["noise"][0.0]
+    assert ends["error"][0.0] == pytest.approx(ends["noise"][0.0], rel=0.1)
     assert ends["error"][0.0] < ends["error"][0.5] < ends["error"][0.9]
     lines = tables["gap_lines"].query("set == 'C3' and gap == 0")
     assert len(lines) == 2 and (lines["error"] < 1.5 * lines["noise"]).all()
@@ -122,12 +122,12 @@ def test_a_hidden_line_is_rebuilt_and_more_modes_fit_a_bal_better(result, mocks)
     found = result.sets["B4"]
     name = next(name for name in found.ids if mocks[name].truth.troughs)
     spectrum = prepared(mocks[name].spectrum, CalibrationSettings())
-    few, many = (reconstruct(spectrum, found.modes.leading(count)) for count in (2, 8))
+    few, many = (reconstruct(spectrum, found.modes, count) for count in (2, 8))
     assert many.reduced_chi2 < few.reduced_chi2
-    blind = reconstruct(spectrum, found.modes, [(1830, 1976)])
+    blind = reconstruct(spectrum, found.modes, 8, [(1830, 1976)])
     line = (blind.wavelength > 1880) & (blind.wavelength < 1930)
     assert blind.model[line].mean() == pytest.approx(blind.flux[line].mean(), rel=0.12)
-    assert reconstruct(spectrum, result.sets["local_4000-5500"].modes) is None
+    assert reconstruct(spectrum, result.sets["local_4000-5500"].modes, 5) is None
 
 
 def test_subsamples_move_to_where_the_quasars_are_and_the_null_pair_is_closest(result):

@@ -108,8 +108,7 @@ class _Work:
         rows, mean = solved.rows, solved.modes.vectors[0]
         self.rows["line_widths"] += lines.line_widths(solved)
         self.rows["gap_fractions"] += gaps.gap_fractions(rows, window)
-        widths = strengths.equivalent_widths(solved, self.sample.of(rows.ids)["z"].to_numpy())
-        self.quasars = self.quasars.merge(widths, "left", on="id")
+        self.quasars = self.quasars.merge(strengths.equivalent_widths(solved), "left", on="id")
         self.rows["strengths"] += strengths.strength_trends(self.quasars, self.settings)
         self._without_bals(solved)
         host, planned = (

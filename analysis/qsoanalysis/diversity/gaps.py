@@ -11,7 +11,7 @@ import numpy as np
 from qsoanalysis.arrays import Bools, Floats
 from qsoanalysis.diversity.grids import Rows, linear_grid
 from qsoanalysis.diversity.lines import Row
-from qsoanalysis.diversity.projection import Modes, project
+from qsoanalysis.diversity.projection import Modes, Projector
 from qsoanalysis.diversity.sets import Solved
 from qsoanalysis.diversity.settings import Window
 from qsoanalysis.diversity.svd import singular_modes
@@ -62,7 +62,7 @@ def line_tests(name: str, rows: Rows, modes: Modes) -> Iterator[Row]:
 
 def _errors(rows: Rows, modes: Modes, hidden: Bools, weight: Floats) -> Row:
     """The weighted rms of the residual over that of the flux, and what noise alone would give."""
-    model = project(modes, rows.flux, rows.ivar * ~hidden) @ modes.vectors
+    model = Projector(*modes.split(len(modes)))(rows.flux, rows.ivar * ~hidden) @ modes.vectors
     power = np.sum(weight * rows.flux**2, axis=1)
     return {
         "spectra": len(rows),

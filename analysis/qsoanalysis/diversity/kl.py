@@ -12,6 +12,7 @@ from qsoanalysis.diversity.projection import Modes
 from qsoanalysis.diversity.repair import repair
 from qsoanalysis.diversity.settings import RepairSettings
 from qsoanalysis.diversity.svd import PASSES, refined, singular_modes
+from qsoanalysis.eigenspectra.empca import with_fixed_signs
 
 FEWEST_MODES = 5
 EARLY_MODES, FULL_ROUNDS = 15, 3  # the first rounds use this many modes, and the last ones all
@@ -39,9 +40,8 @@ def karhunen_loeve(rows: Rows, count: int, settings: RepairSettings) -> Transfor
         repaired = repair(rows, *modes.split(used), settings.trusted_sn)
         modes = refined(modes, repaired, PASSES if done == settings.iterations else 1)
         record.append(shared_dimensions(before.vectors[:count], modes.vectors[:count]))
-    signed = _with_conventional_signs(modes.vectors[:count], rows.wavelength)
     convergence = np.array(record) / np.arange(1, count + 1)
-    return Transform(replace(modes.leading(count), vectors=signed), repaired, convergence)
+    return Transform(_with_peaks_up(modes.leading(count)), repaired, convergence)
 
 
 def _modes_in_round(done: int, count: int, settings: RepairSettings) -> int:
@@ -57,10 +57,13 @@ def tilt(mean: Floats, wavelength: Floats) -> Floats:
     return change / np.linalg.norm(change)
 
 
-def _with_conventional_signs(vectors: Floats, wavelength: Floats) -> Floats:
-    """The mean is positive, a slope mode reddens, and any other mode's highest peak points up."""
-    peaks = vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)]
-    peaks[0] = vectors[0].sum()
-    reddening = vectors @ tilt(vectors[0] * np.sign(peaks[0]), wavelength)
-    signs = np.where(np.where(np.abs(reddening) > 0.5, reddening, peaks) < 0, -1, 1)
-    return (vectors * signs[:, None]).astype(np.float32)
+def _with_peaks_up(modes: Modes) -> Modes:
+    vectors = with_fixed_signs(modes.vectors).astype(np.float32)
+    vectors[0] *= np.sign(vectors[0].sum())
+    return replace(modes, vectors=vectors)
+
+
+def with_red_slopes(modes: Modes) -> Modes:
+    """Turn any mode that mostly changes the slope so that it reddens, as in section 7."""
+    bluer = modes.vectors @ tilt(modes.vectors[0], modes.wavelength) < -0.5
+    return replace(modes, vectors=np.where(bluer[:, None], -modes.vectors, modes.vectors))

@@ -53,7 +53,7 @@ class Projector:
 
     def __call__(self, flux: Floats, ivar: Floats) -> Floats:
         """Coefficients (spectra, modes). It is fastest if the spectra cover similar pixels."""
-        pixels = span(ivar.any(axis=0))
+        pixels = span(ivar.max(axis=0, initial=0) > 0)
         flux, ivar, vectors = flux[:, pixels], ivar[:, pixels], self.vectors[:, pixels]
         scale = np.abs(amplitudes(flux, ivar, vectors[0]))[:, None]
         weight = np.minimum(ivar * scale**2, self.most_weight, dtype=np.float32)

@@ -63,9 +63,7 @@ def compare(found: EigenSet, published: Published) -> Comparison | None:
 
 
 def matched(curves: Curves, wavelength: Floats, target: Floats) -> Floats:
-    """The first curve on our wavelengths, scaled to fit `target`; NaN where it doesn't reach."""
+    """The first curve on our wavelengths, at the level of `target`; NaN where it doesn't reach."""
     values = np.interp(wavelength, curves.wavelength, curves.values[0], np.nan, np.nan)
-    known = np.isfinite(values)
-    if not known.any():
-        return values
-    return values * (values[known] @ target[known]) / (values[known] @ values[known])
+    known = values > 0
+    return values * np.median(np.abs(target[known]) / values[known]) if known.any() else values

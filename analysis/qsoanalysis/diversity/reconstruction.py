@@ -26,14 +26,15 @@ class Reconstruction:
 
 
 def reconstruct(
-    prepared: Spectrum, modes: Modes, hidden: Iterable[Interval] = ()
+    prepared: Spectrum, modes: Modes, count: int, hidden: Iterable[Interval] = ()
 ) -> Reconstruction | None:
-    """The best sum of the modes, blind to `hidden` rest wavelengths; None if they miss it."""
+    """From `count` modes, blind to `hidden` rest wavelengths; None if the modes miss it."""
     rows = rebinned([prepared.id], lambda _: prepared, modes.wavelength)
     if not detected(rows)[0]:
         return None
     ivar = rows.ivar * ~within(modes.wavelength, hidden)
-    model = Projector(modes)(rows.flux, ivar)[0] @ modes.vectors
+    projector = Projector(*modes.split(count))
+    model = projector(rows.flux, ivar)[0] @ projector.vectors
     return Reconstruction(modes.wavelength, rows.flux[0], rows.ivar[0], model)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def regress(y: Floats, x: Floats, held: Floats) -> Regression | None:
     error /= spread
     r = slope * np.sqrt(spread / (free_y @ free_y))
     p = 2 * stdtr(freedom, -abs(slope) / error)
-    return Regression(*map(float, (slope, y.mean() - slope * x.mean(), error, r, p)), x.size)
+    intercept = y.mean() - slope * x.mean()
+    return Regression(float(slope), float(intercept), float(error), float(r), float(p), x.size)
 
 
 def regress_logarithm(y: Floats, x: Floats, held: Floats) -> Regression | None:
@@ -51,6 +52,6 @@ def regress_logarithm(y: Floats, x: Floats, held: Floats) -> Regression | None:
     return regress(linearised / np.log(10), x, held)
 
 
-def significant(p: Floats, level: float) -> Floats:
+def significant(p: Floats, level: float) -> Bools:
     """Which of several tests pass, with a chance of `level` that any does so by luck."""
     return p < level / max(np.isfinite(p).sum(), 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats, Interval
 from qsoanalysis.diversity.grids import Rows, linear_grid, rebinned, span
-from qsoanalysis.diversity.kl import karhunen_loeve, mode_count
+from qsoanalysis.diversity.kl import karhunen_loeve, mode_count, with_red_slopes
 from qsoanalysis.diversity.projection import Modes, project
 from qsoanalysis.diversity.sample import Sample
 from qsoanalysis.diversity.settings import DiversitySettings, Window
@@ -104,14 +104,15 @@ def solve(planned: EigenSet, rows: Rows, settings: DiversitySettings) -> Solved 
     repair = settings.repair
     most = repair.global_modes if planned.kind == "global" else repair.bin_modes
     transform = karhunen_loeve(rows, mode_count(rows, most, repair), repair)
+    modes = transform.modes if planned.kind == "local" else with_red_slopes(transform.modes)
     found = replace(
         planned,
         ids=rows.ids,
-        modes=transform.modes,
-        coefficients=project(transform.modes, rows.flux, rows.ivar),
+        modes=modes,
+        coefficients=project(modes, rows.flux, rows.ivar),
         convergence=transform.convergence,
     )
-    return Solved(found, transform.modes, rows, transform.repaired)
+    return Solved(found, modes, rows, transform.repaired)
 
 
 def as_basis(found: EigenSet, modes: Modes) -> Basis:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.arrays import Floats
 from qsoanalysis.diversity.lines import Row
 from qsoanalysis.diversity.regression import regress_logarithm
 from qsoanalysis.diversity.sets import Solved
@@ -25,8 +24,6 @@ from qsoanalysis.diversity.widths import (
     equivalent_width,
     with_anchors,
 )
-from qsoanalysis.lines.lists import LYMAN_ALPHA
-from qsoanalysis.prepare.forest import mean_transmission
 
 LINES = (LY_ALPHA, "N V", "Si IV + O IV]", C_IV, "He II 1640", C_III, MG_II, H_BETA, O_III)
 FEATURES = {name: WINDOWS[name] for name in LINES} | {"small bump": (2210.0, 2675.0)}
@@ -34,7 +31,7 @@ LEAST_SN = 5.0  # below this, noise in the continuum biases equivalent widths up
 LEAST_COVER = 0.7
 
 
-def equivalent_widths(solved: Solved, z: Floats) -> pd.DataFrame:
+def equivalent_widths(solved: Solved) -> pd.DataFrame:
     """`id`, and a column in rest Å for each feature; NaN where a spectrum doesn't cover it."""
     rows, (first, stop) = solved.rows, solved.rows.ends()
     columns = {name: np.full(len(rows), np.nan) for name in FEATURES}
@@ -44,9 +41,6 @@ def equivalent_widths(solved: Solved, z: Floats) -> pd.DataFrame:
             covered = (first <= pixels.start) & (stop >= pixels.stop)
             covered &= (rows.ivar[:, pixels] > 0).mean(axis=1) > LEAST_COVER
             flux = solved.filled(pixels)[covered]
-            if window[0] < LYMAN_ALPHA:  # or the forest's evolution would pass for the line's
-                for spectrum, at in zip(flux, z[covered], strict=True):
-                    spectrum /= mean_transmission(rows.wavelength[pixels] * (1 + at), at)
             columns[name][covered] = equivalent_width(rows.wavelength[pixels], flux, window)
     return pd.DataFrame({"id": list(rows.ids), **columns})
 
@@ -65,5 +59,7 @@ def strength_trends(quasars: pd.DataFrame, settings: DiversitySettings) -> Itera
             continue
         luminosity, age = -0.4 * used["absolute_mag"].to_numpy(), np.log10(1 + used["z"].to_numpy())
         for against, x, held in (("luminosity", luminosity, age), ("1 + z", age, luminosity)):
+            if (feature, against) == (LY_ALPHA, "1 + z"):
+                continue  # the forest thickens under its blue half, whether or not the line evolves
             if fit := regress_logarithm(used[feature].to_numpy(), x, held):
                 yield {"feature": feature, "against": against, **vars(fit)}

@@ -19,11 +19,11 @@ from qsoanalysis.diversity.regression import Regression, regress
 from qsoanalysis.diversity.sample import Sample
 from qsoanalysis.diversity.sets import LEAST_DEPTH, LEAST_PIXELS, EigenSet, detected, too_few
 from qsoanalysis.diversity.settings import DiversitySettings, TrendSettings
-from qsoanalysis.lines.lists import LYMAN_ALPHA
 
 Variable = Literal["z", "absolute_mag"]
 HELD: dict[Variable, Variable] = {"z": "absolute_mag", "absolute_mag": "z"}
 RATIOS = ("a2/a1", "a3/a1")
+FOREST_END = 1230.0  # rest Å: Lyα, and 3,500 km/s for errors in redshift
 SHORT_SHARE = 5  # per cent of the spectra at each end, which are dropped to widen the common range
 
 
@@ -111,17 +111,17 @@ def _common_range(rows: Rows) -> tuple[Rows, slice]:
     if not len(rows):
         return rows, slice(0, 0)
     first, stop = rows.ends()
-    low = max(np.percentile(first, 100 - SHORT_SHARE), rows.wavelength.searchsorted(LYMAN_ALPHA))
+    low = max(np.percentile(first, 100 - SHORT_SHARE), rows.wavelength.searchsorted(FOREST_END))
     pixels = slice(int(np.ceil(low)), int(np.percentile(stop, SHORT_SHARE)))
     return rows.take((first <= pixels.start) & (stop >= pixels.stop)), pixels
 
 
 def _project_alike(rows: Rows, scale: Floats, pixels: slice, modes: Modes) -> Floats:
-    model = project(modes, rows.flux, rows.ivar) @ modes.vectors
+    rows, part = rows.cut(pixels), replace(modes, vectors=modes.vectors[:, pixels])
+    model = project(part, rows.flux, rows.ivar) @ part.vectors
     filled = np.where(rows.ivar > 0, rows.flux, model) / scale[:, None]
-    weight = np.zeros_like(filled)
-    weight[:, pixels] = np.median(rows.ivar[:, pixels] * scale[:, None] ** 2, axis=0)
-    return project(modes, filled, weight)
+    weight = np.median(rows.ivar * scale[:, None] ** 2, axis=0)
+    return project(part, filled, np.tile(weight, (len(rows), 1)))
 
 
 def _averages(

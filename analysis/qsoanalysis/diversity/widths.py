@@ -86,14 +86,15 @@ def equivalent_width(wavelength: Floats, flux: Floats, window: Interval) -> Floa
 
 
 def fwhm(wavelength: Floats, flux: Floats, window: Interval) -> float:
-    """In km/s, of one spectrum's highest peak in the window; NaN if it has no clear one."""
+    """In km/s, of the peak in the middle of the window; NaN if it has no clear one."""
     noise = _roughness(flux, pixels_between(wavelength, *window))
     wavelength, excess = profile(wavelength, flux, window)
     if excess.size < 3 or not np.isfinite(excess).all():
         return np.nan
     # Smoothing by a hundredth of the window keeps noise from cutting a line short.
     excess = gaussian_filter1d(excess, excess.size / 100)
-    peak = int(excess.argmax())
+    quarter = excess.size // 4  # a neighbour near an end, as [O III] is for Hβ, may be higher
+    peak = quarter + int(excess[quarter : excess.size - quarter].argmax())
     half = excess[peak] / 2
     below = np.flatnonzero(excess < half)
     if half <= CLEAR * noise / 2 or not below.size or not below[0] < peak < below[-1]:

@@ -57,7 +57,8 @@ def _absorber(ion: str, z: float, width: float) -> Absorber:
 
 def draw_troughs(rng: Generator) -> tuple[Trough, ...]:
     """One to three troughs, of which the first has a balnicity above zero."""
-    troughs, start = [], rng.uniform(2500, 9000)
+    troughs: list[Trough] = []
+    start = rng.uniform(2500, 9000)
     for _ in range(rng.integers(1, 4)):
         end = min(start + 3500 + rng.exponential(2500), 25_000)
         if end - start >= 2000:

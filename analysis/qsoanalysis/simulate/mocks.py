@@ -78,4 +78,4 @@ def mock(index: int, seed: int, population: Population) -> Mock:
 
 @cache
 def _extinction_per_ebv() -> Floats:
-    return extinction.fitzpatrick99(WIDEST.wavelength.copy(), 3.1, 3.1)
+    return extinction.fitzpatrick99(WIDEST.wavelength.astype(np.float64), 3.1, 3.1)

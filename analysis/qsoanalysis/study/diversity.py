@@ -61,7 +61,7 @@ def reconstruction(
     if not (found.modes and spectrum.z > 0):
         return None
     ready = prepared(spectrum, analysis.settings.calibration)
-    return reconstruct(ready, found.modes.leading(count), hidden)
+    return reconstruct(ready, found.modes, count, hidden)
 
 
 def published_spectra() -> Published:

@@ -37,7 +37,7 @@ def sample(view: View) -> Iterator[Block]:
         counts = quasars["mag_source"].value_counts()
         yield Note(
             f"Magnitudes: {'; '.join(f'{n:,} {SOURCES[str(at)]}' for at, n in counts.items())}. "
-            f"The universe is flat, with H0 = {settings.hubble:g} and Ωm = {settings.omega_matter:g}"
+            f"Flat universe, H0 = {settings.hubble:g} and Ωm = {settings.omega_matter:g}"
             f", and the K-correction is that of a power law with α_ν = {settings.alpha_nu:g}."
         )
     sets = rows_of(result, "sets", kind=["global", "redshift", "bin"])

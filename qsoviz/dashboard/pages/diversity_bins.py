@@ -119,9 +119,10 @@ def rebuild(view: View, result: Diversity) -> Iterator[Block]:
         used = min(int(count.value), len(modes_of(found)))
         figures = "Figure 14" if found is whole else "Figures 12, 13 and 27"
         caption = f"{figures}: {used} modes leave a reduced χ² of {rebuilt.reduced_chi2:.2f}."
-        yield reconstruction_chart(
+        chart = reconstruction_chart(
             f"{name} from {found.name}", rebuilt, caption, HIDDEN[hide.value]
         )
+        yield replace(chart, log_x=found is whole)
     if not own:
         yield Note(f"{name} is in no bin with eigenspectra.")
 
@@ -132,7 +133,8 @@ def _examples(view: View, result: Diversity) -> dict[str, str]:
     clearest = result.quasars.sort_values("sn", ascending=False, kind="stable")
     clearest = clearest.sort_values("z", key=lambda z: ~z.between(1.7, 3), kind="stable")
     for text, bal in (("A BAL", True), ("Not a BAL", False)):
-        examples |= {text: name for name in clearest["id"][clearest["bal"] == bal][:1]}
+        if len(names := clearest["id"][clearest["bal"] == bal]):
+            examples[text] = names.iloc[0]
     return examples
 
 

@@ -85,7 +85,7 @@ def _core_chart(modes: Modes, name: str) -> Chart:
 
 @with_result
 def widths(view: View, result: Diversity) -> Iterator[Block]:
-    rows = rows_of(result, "line_correlations", line=MAJOR)
+    rows = rows_of(result, "line_correlations", line=[name for name in MAJOR if name != "Hδ"])
     if len(rows):
         layers = []
         for number, (name, group) in enumerate(rows.groupby("line", sort=False)):
@@ -97,13 +97,21 @@ def widths(view: View, result: Diversity) -> Iterator[Block]:
             layers += [line(x, y, str(name), colour), points(x, y, colour=colour)]
         caption = "Section 8.3: the two ends of each local set's sequence."
         x_label = "Equivalent width (Å)"
-        yield Chart("FWHM against equivalent width", x_label, "FWHM (km/s)", layers, caption, 280)
+        yield Chart(
+            "FWHM against equivalent width",
+            x_label,
+            "FWHM (km/s)",
+            layers,
+            caption,
+            300,
+            log_x=True,
+        )
     combinations = {name: name.replace("-", "−") for name in COMBINATIONS}
     shares = rows_of(result, "narrowing")
     yield from table(
         "Share of broad lines made narrower",
         shares.assign(kind=shares["kind"].map(WIDTH_TABLES)) if len(shares) else shares,
-        "By adding the second or third mode to the first, at its median among quasars of that sign.",
+        "By adding mode 2 or 3 to the first, at its median among quasars of that sign.",
         {"kind": "Sets", "lines": "Lines", **combinations},
     )
     for kind, title in WIDTH_TABLES.items():

@@ -87,9 +87,12 @@ def _one_projection(trend: Trend, effect: Effect) -> Iterator[Block]:
     if trend.averages:
         yield spectra_chart(
             "Mean spectra by redshift" if by_z else "Geometric composites by luminosity",
-            {at.label: (at.wavelength, at.mean if by_z else at.geometric) for at in trend.averages},
+            {
+                at.label: (at.wavelength, np.where(at.count >= 0.7 * at.count.max(), flux, np.nan))
+                for at in trend.averages
+                for flux in [at.mean if by_z else at.geometric]
+            },
             f"Figure {effect.figures[2]}: of the same quasars.",
-            log=True,
         )
     if fit := trend.fits.get(RATIOS[0]):
         rows = trend.points.sort_values(trend.against, kind="stable")
@@ -114,6 +117,6 @@ def _strengths(view: View, result: Diversity, effect: Effect) -> Iterator[Block]
     yield from table(
         "Evolution of strengths" if effect is EVOLUTION else "The Baldwin effect",
         rows,
-        f"Slopes of log equivalent width against log({effect.words}), with {effect.held} held fixed.",
+        f"Slopes of log EW against log({effect.words}), with {effect.held} held fixed.",
         {"feature": "Feature", **FIT},
     )

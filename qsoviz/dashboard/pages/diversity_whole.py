@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from qsoanalysis.diversity.grids import pixels_between
 from qsoanalysis.diversity.results import Diversity
 from qsoanalysis.diversity.sets import GLOBAL, WITHOUT_BALS, WITHOUT_HOSTS
 from qsoviz.dashboard.pages.common import notes
@@ -31,7 +30,7 @@ from qsoviz.plots.diversity_modes import (
 from qsoviz.plots.diversity_points import AXES, quasar_points
 
 YIP = "Yip et al. (2004)"
-TROUGHS, AROUND_TROUGHS = (1420, 1530), (1150, 2000)  # rest Å, of C IV
+AROUND_TROUGHS = (1150, 2000)  # rest Å
 
 
 @with_result
@@ -62,7 +61,7 @@ def global_set(view: View, result: Diversity) -> Iterator[Block]:
         "Convergence of gap repair",
         "Tr(EFE) / D",
         {f"{count} modes": found.convergence[:, count - 1] for count in (2, 5, len(modes))},
-        "Between each round's eigenspectra and the last round's; 1 is no change.",
+        "Between each round's eigenspectra and those of the round before; 1 is no change.",
         x="Round",
     )
 
@@ -81,6 +80,7 @@ def hosts(view: View, result: Diversity) -> Iterator[Block]:
         f"Figure 3. Of modes 2 to 10, it has {host.share:.0%} of the variance in stellar "
         "absorption. " + FETCH * (host.galaxy is None),
         within=(3000, 8000),
+        peaks=False,
     )
     fitted = "host_fraction" in result.quasars
     chart = modes_chart(
@@ -114,23 +114,21 @@ def bals(view: View, result: Diversity) -> Iterator[Block]:
     )
     yield replace(chart, log_y=True)
     others = aligned(curves_of(clear.modes), curves_of(modes))[:20]
-    power = np.sum(
-        modes.vectors[1 : len(others), pixels_between(modes.wavelength, *TROUGHS)] ** 2, 1
-    )
-    numbers = [str(number) for number in range(1, len(others) + 1)]
-    choice = view.choice("mode", "Mode", numbers, str(power.argmax() + 2))
+    rows = result.coefficients(GLOBAL)
+    links = rows[[f"a{n}" for n in range(2, len(others) + 1)]].corrwith(rows["bal"]).abs()
+    telling = str(links.idxmax()).removeprefix("a")
+    choice = view.choice("mode", "Mode", [str(n + 1) for n in range(len(others))], telling)
     place = int(choice.value) - 1
-    if modes.wavelength[0] < TROUGHS[0] and TROUGHS[1] < modes.wavelength[-1]:
-        yield Controls([choice])
-        yield spectra_chart(
-            f"Mode {choice.value} with and without BALs",
-            {
-                "With BALs": (modes.wavelength, modes.vectors[place]),
-                "Without": (clear.modes.wavelength, others[place]),
-            },
-            f"Figure 5. Mode {power.argmax() + 2} has the most power where C IV troughs lie.",
-            within=AROUND_TROUGHS,
-        )
+    yield Controls([choice])
+    yield spectra_chart(
+        f"Mode {choice.value} with and without BALs",
+        {
+            "With BALs": (modes.wavelength, modes.vectors[place]),
+            "Without": (clear.modes.wavelength, others[place]),
+        },
+        f"Figure 5. Mode {telling} is the one that sets BALs apart best.",
+        within=AROUND_TROUGHS if modes.wavelength[0] < 1500 < modes.wavelength[-1] else None,
+    )
 
 
 @with_result
