@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from qsoanalysis.errors import InputError, sentence
+from qsoanalysis.study.dask_cluster import dask_cluster
 from qsoanalysis.study.exports import EXPORTS, TABLE, Filters
 from qsoanalysis.study.files import check_target, replacing, write_whole
 from qsoanalysis.study.stages import STAGES
@@ -49,6 +50,10 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 Port = Annotated[
     int | None, typer.Option(min=1, max=65535, help="5006, or any free one, by default.")
+]
+Scheduler = Annotated[
+    str,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers share this filesystem."),
 ]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the address.")]
 
@@ -89,13 +94,14 @@ def init(
     catalog: Catalogs = None,
     manifest: Manifest = "",
     changes: Changes = None,
+    scheduler: Scheduler = "",
 ) -> None:
     """Read spectra into a new study."""
     from qsoanalysis.study.settings import parse_assignments
     from qsoanalysis.study.sources import Sources, create_study
 
     sources = Sources(paths or (), catalog or (), manifest, print)
-    with progress_bars():
+    with progress_bars(), dask_cluster(scheduler, study):
         made = create_study(study, sources, parse_assignments(changes or ()))
     print(f"Made the study {study}.")
     terminal.print_contents(made.contents)
@@ -122,6 +128,7 @@ def run(
         str | None, typer.Option(metavar="STAGE", help=f"One of {', '.join(STAGES)}.")
     ] = None,
     changes: Changes = None,
+    scheduler: Scheduler = "",
 ) -> None:
     """Bring the analysis up to date with the spectra, settings and verdicts."""
     from qsoanalysis.study.settings import parse_assignments
@@ -130,7 +137,7 @@ def run(
     opened, stages = Study.open(study), stages_until(until)
     if changes:
         opened.configure(parse_assignments(changes))
-    with progress_bars():
+    with progress_bars(), dask_cluster(scheduler, study):
         analysis = opened.run(until)
     terminal.print_results(analysis, stages)
 
@@ -151,12 +158,22 @@ def status(
 
 
 @app.command()
-def serve(study: Folder, port: Port = None, no_browser: NoBrowser = False) -> None:
-    """Serve the dashboard to this machine."""
+def serve(
+    study: Folder,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    logins: Annotated[
+        Path | None, typer.Option(metavar="FILE", help='A TOML file of name = "password" lines.')
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The name by which other machines reach this one. Needs --logins.")
+    ] = "",
+) -> None:
+    """Serve the dashboard, to this machine only unless --host is given."""
     Study.open(study)
     from qsoviz.server import serve
 
-    serve(study, port, browser=not no_browser)
+    serve(study, port, browser=not no_browser, logins=logins, host=host)
 
 
 @app.command()

@@ -4,15 +4,19 @@ Callers fix the size of their tasks and BLAS runs on one thread inside them, so 
 depend on the number of workers.
 """
 
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import loky
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries before they are limited)
 from threadpoolctl import threadpool_limits
 
@@ -21,17 +25,36 @@ Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Called with a step's label, the tasks done and their total."""
 
+
+@dataclass(frozen=True)
+class Cluster:
+    executor: Executor
+    workers: int
+    folder: Path  # one that every worker sees at the same path
+
+
 _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_in_worker = ContextVar("in_worker", default=False)
 
 
 @contextmanager
-def reporting(listener: Progress | None) -> Iterator[None]:
-    """Send the progress of all work in this block to `listener`."""
-    token = _listener.set(listener)
+def _setting(variable: ContextVar[Item], value: Item) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _listener.reset(token)
+        variable.reset(token)
+
+
+def reporting(listener: Progress | None) -> AbstractContextManager[None]:
+    """Send the progress of all work in this block to `listener`."""
+    return _setting(_listener, listener)
+
+
+def using(cluster: Cluster) -> AbstractContextManager[None]:
+    """Send reading, measuring, distances and fits in this block to the cluster."""
+    return _setting(_cluster, cluster)
 
 
 def report(label: str, done: int, total: int) -> None:
@@ -54,26 +77,74 @@ def on_threads(
 ) -> Iterator[Result]:
     """Results in order, for work that releases the GIL (NumPy, Numba with `nogil`)."""
     single_threaded_blas()
+    if _in_worker.get():
+        yield from map(function, items)
+        return
     with ThreadPoolExecutor(loky.cpu_count()) as executor:
-        yield from _in_order(executor, function, items, label)
+        yield from _in_order(executor, loky.cpu_count(), function, items, label)
 
 
 def on_processes(
     function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
 ) -> Iterator[Result]:
-    """Results in order, for work that holds the GIL. A single task runs in this process."""
-    if len(items) <= 1:
-        return on_threads(function, items, label)
+    """Results in order, for work that holds the GIL. It goes to the cluster if there is one.
+
+    The function and the items are pickled. A single task isn't worth starting a process for.
+    """
+    if _cluster.get() or _in_worker.get() or len(items) <= 1:
+        return on_cluster(function, items, label)
     # loky starts fresh interpreters like `spawn`, but doesn't run the user's script again in them.
-    executor = loky.get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"})
-    return _in_order(executor, function, items, label)
+    single = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    executor = loky.get_reusable_executor(env=single, timeout=30)
+    return _in_order(executor, loky.cpu_count(), partial(_as_worker, function), items, label)
+
+
+def on_cluster(
+    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+) -> Iterator[Result]:
+    """Like `on_threads`, but on the cluster if there is one."""
+    cluster = _cluster.get()
+    if cluster is None or _in_worker.get():
+        return on_threads(function, items, label)
+    return _in_order(cluster.executor, cluster.workers, partial(_as_worker, function), items, label)
+
+
+@contextmanager
+def shared(array: np.ndarray) -> Iterator[Any]:
+    """The array as an argument for many tasks: on a cluster, workers map it from one file."""
+    cluster = _cluster.get()
+    if cluster is None:
+        yield array
+        return
+    with tempfile.TemporaryDirectory(prefix=".shared-", dir=cluster.folder) as folder:
+        np.save(path := Path(folder, "array.npy"), array)
+        yield _Mapped(path)
+
+
+@dataclass(frozen=True)
+class _Mapped:
+    path: Path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.load, (self.path, "c")
+
+
+def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    """The other cores have tasks of their own, so this one spreads no further."""
+    single_threaded_blas()
+    with _setting(_in_worker, True):
+        return function(item)
 
 
 def _in_order(
-    executor: Executor, function: Callable[[Item], Result], items: Sequence[Item], label: str
+    executor: Executor,
+    workers: int,
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    label: str,
 ) -> Iterator[Result]:
     # Submitting only a little ahead keeps memory flat, and lets an interrupt take effect at once.
-    ahead = 4 * loky.cpu_count()
+    ahead = 4 * workers
     pending: deque[Future[Result]] = deque(
         executor.submit(function, item) for item in items[:ahead]
     )

@@ -5,14 +5,15 @@ the power law's amplitude and index.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.clustering import bits, kernel
 from qsoanalysis.errors import InputError
-from qsoanalysis.parallel import on_threads
+from qsoanalysis.parallel import on_cluster, on_threads, shared
 
 MIN_PIXELS = 20  # in common, below which a pair's chi-square says nothing
 TILE_ROWS = 64  # one word of packed neighbours
@@ -110,15 +111,20 @@ class Levelled:
     def neighbours(self, indices: Ints, threshold: float, label: str = "") -> Ints:
         """`among(indices) < threshold` as packed bits, without ever holding the distances."""
         packed = np.zeros((indices.size, -(-indices.size // 64)), np.uint64)
-
-        def fill(first: int) -> None:
-            stop, strip = self._strip(indices, first)
-            near, word = strip < threshold, first // 64
-            packed[first:stop, : word + 1] = bits.pack(near)
-            packed[:first, word] = bits.pack(near.T[:first])[:, 0]
-
-        list(on_threads(fill, range(0, indices.size, TILE_ROWS)[::-1], label))
+        firsts = range(0, indices.size, TILE_ROWS)[::-1]
+        with shared(self.pixels) as pixels, shared(self.good) as good:
+            task = partial(
+                Levelled._near, replace(self, pixels=pixels, good=good), indices, threshold
+            )
+            for first, (rows, column) in zip(firsts, on_cluster(task, firsts, label), strict=True):
+                packed[first : first + TILE_ROWS, : first // 64 + 1] = rows
+                packed[:first, first // 64] = column
         return packed
+
+    def _near(self, indices: Ints, threshold: float, first: int) -> tuple[Ints, Ints]:
+        """One tile's packed rows, and the word that it adds to each earlier row."""
+        near = self._strip(indices, first)[1] < threshold
+        return bits.pack(near), bits.pack(near.T[:first])[:, 0]
 
     def _strip(self, indices: Ints, first: int) -> tuple[int, Floats]:
         """One tile of rows against every spectrum up to its last."""
