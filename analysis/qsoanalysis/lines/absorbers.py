@@ -5,16 +5,22 @@ system that explains most takes its lines first, so that Fe II is not also read 
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.errors import InputError
-from qsoanalysis.lines.absorbers_criteria import MIN_CONFIRMED, MIN_WEAKER, convincing, merit
+from qsoanalysis.lines.absorbers_criteria import (
+    COMMON,
+    MIN_CONFIRMED,
+    MIN_WEAKER,
+    convincing,
+    merit,
+)
 from qsoanalysis.lines.absorbers_depth import Depths
 from qsoanalysis.lines.absorbers_doublet import DoubletFit, fit_doublet, is_a_dip, line_depths
 from qsoanalysis.lines.absorbers_system import Absorber, AbsorptionLine
@@ -43,6 +49,7 @@ FILTERS = (1.2, 2.4)  # pixels; sigmas of the matched filters
 MIN_LINE = 3.0  # standard deviations at which a further line counts as detected
 TAKEN = 1.5  # sigmas around a line that no other system may use
 PLAINLY_TWO = 25.0  # chi-square by which two lines beat one
+MOST_TRIALS = (8, 30)  # of a rare and of a common doublet; only stars and BALs have more dips
 MOST_SYSTEMS = 20
 SNAP = (-3, 0, 3)  # pixels from a click at which a doublet is tried
 
@@ -57,15 +64,16 @@ def find_absorbers(calibrated: Spectrum, doublets: Doublets = DOUBLETS) -> tuple
     trials = []
     for ion, doublet in doublets.items():
         reddest, gap = doublet[0] * stretch * (1 + INFALL / SPEED_OF_LIGHT), _gap(doublet)
-        for pixel in _paired_dips(filtered, gap):
-            if not wavelength[pixel] > reddest:
-                fit = fit_doublet(depths, pixel, gap)
-                trials.append((fit, _measured(calibrated, depths, ion, doublet, fit)))
-    found: list[Absorber] = []
+        pixels = _paired_dips(filtered, gap)
+        pixels = pixels[~(wavelength[pixels] > reddest)][: MOST_TRIALS[ion in COMMON]]
+        fits = [fit_doublet(depths, pixel, gap) for pixel in pixels.tolist()]
+        trials += [(fit, _measured(calibrated, depths, ion, doublet, fit)) for fit in fits]
+    found, taken = [], _Taken()
     for fit, measured in sorted(trials, key=lambda trial: -merit(trial[1])):
-        absorber = _without_lines_of(found, measured, fit)
+        absorber = taken.left_of(measured, fit)
         if absorber and convincing(absorber, fit) and is_a_dip(depths, fit):
             found.append(_as_detected(absorber))
+            taken.add(found[-1])
     return tuple(sorted(found, key=lambda absorber: -absorber.significance)[:MOST_SYSTEMS])
 
 
@@ -88,13 +96,13 @@ def _gap(doublet: tuple[float, ...]) -> float:
     return position(doublet[1] / doublet[0])
 
 
-def _paired_dips(filtered: Floats, gap: float) -> list[int]:
-    """Pixels where both lines of a doublet show through one of the matched filters."""
+def _paired_dips(filtered: Floats, gap: float) -> Ints:
+    """Pixels where both lines of a doublet show through a matched filter, the clearest first."""
     second = np.pad(filtered, ((0, 0), (0, round(gap))))[:, round(gap) :]
     both = (filtered + second) / math.sqrt(2) * (np.minimum(filtered, second) > MIN_WEAKER)
     both = both.max(axis=0)
-    peaks = both == maximum_filter1d(both, 7)
-    return np.flatnonzero(peaks & (both > MIN_CONFIRMED - 0.5)).tolist()
+    peaks = np.flatnonzero((both == maximum_filter1d(both, 7)) & (both > MIN_CONFIRMED - 0.5))
+    return peaks[np.argsort(-both[peaks], kind="stable")]
 
 
 def _measured(
@@ -115,25 +123,33 @@ def _measured(
     return Absorber(ion, z, velocity, sigma, fit.significance, tuple(covered))
 
 
-def _without_lines_of(
-    found: list[Absorber], absorber: Absorber, fit: DoubletFit
-) -> Absorber | None:
-    """The system less the lines that others have taken; None if its doublet is theirs.
+class _Taken:
+    """The lattice pixels of the lines that have been accounted for."""
 
-    A plain doublet may share one of its lines with the lesser lines of another system.
-    """
+    def __init__(self) -> None:
+        self.doublets: set[int] = set()
+        self.lines: set[int] = set()
 
-    def free(lines: Iterable[AbsorptionLine], others: Iterable[Absorber]) -> list[bool]:
-        taken = [interval for other in others for interval in other.covering(TAKEN)]
-        places = [line.rest * (1 + absorber.z) for line in lines]
-        return [not any(low < at < high for low, high in taken) for at in places]
+    def add(self, absorber: Absorber) -> None:
+        reach = round(TAKEN * absorber.sigma / PIXEL_VELOCITY + 1)
+        near = [range(at - reach, at + reach + 1) for at in _pixels(absorber)]
+        self.doublets.update(*near[:2])
+        self.lines.update(*near)
 
-    doublet, lesser = absorber.lines[:2], absorber.lines[2:]
-    needed = 1 if fit.gain - fit.gain_of_one > PLAINLY_TWO else 2
-    doublets = [replace(other, lines=other.lines[:2]) for other in found]
-    if sum(free(doublet, found)) < needed or not all(free(doublet, doublets)):
-        return None
-    return replace(absorber, lines=(*doublet, *compress(lesser, free(lesser, found))))
+    def left_of(self, absorber: Absorber, fit: DoubletFit) -> Absorber | None:
+        """The system less the lines that others have; None if its doublet is theirs.
+
+        A plain doublet may share one of its lines with the lesser lines of another system.
+        """
+        pixels, may_share = _pixels(absorber), fit.gain - fit.gain_of_one > PLAINLY_TWO
+        free = [at not in self.lines for at in pixels]
+        if free[:2].count(False) > may_share or self.doublets.intersection(pixels[:2]):
+            return None
+        return replace(absorber, lines=tuple(compress(absorber.lines, [True, True, *free[2:]])))
+
+
+def _pixels(absorber: Absorber) -> list[int]:
+    return [round(position(line.rest * (1 + absorber.z))) for line in absorber.lines]
 
 
 def _as_detected(absorber: Absorber) -> Absorber:

@@ -31,7 +31,7 @@ class Explanation:
     """Arrays have a value for each pixel of the spectrum, corrected for dust, or else NaN."""
 
     suggestion: Suggestion
-    absorbers: tuple[Absorber, ...]
+    absorbers: tuple[Absorber, ...]  # none in a star or galaxy, whose own lines would pass for them
     nearest: tuple[Neighbour, ...]
     excess: Floats  # chi-square less 1 against the nearest archetype, on the compared pixels
     bin: str  # whose archetypes those are: the nearest in redshift
@@ -50,9 +50,10 @@ def explain_spectrum(analysis: "Analysis", spectrum: Spectrum) -> Explanation:
     """The same for a spectrum that need not be in the study."""
     evidence, near = _evidence(analysis, spectrum), bin_at(analysis, spectrum.z)
     identity, nothing = evidence.identity, np.full(spectrum.flux.size, np.nan)
+    suggestion = suggest(evidence)
     return Explanation(
-        suggestion=suggest(evidence),
-        absorbers=evidence.absorbers,
+        suggestion=suggestion,
+        absorbers=() if suggestion.tag == "misclassified" else evidence.absorbers,
         nearest=evidence.comparison.nearest,
         excess=evidence.comparison.excess,
         bin=near.clusters.name if near else "",

@@ -24,7 +24,7 @@ from qsoanalysis.vetting.explain.rules import suggest
 PAPER = CalibrationSettings(absorption=AbsorptionSettings(method="paper"))
 ARCHETYPE = mock(0, 1, Population(z_range=(2, 2.01), sn_range=(199, 200), planted={})).spectrum
 VELOCITY = 299_792.458 * (ARCHETYPE.wavelength / (1549.06 * (1 + ARCHETYPE.z)) - 1)
-LIMIT = 1.3
+LIMIT = 1.04  # tight, because every pixel is compared
 
 
 def observed(sn, gain=1.0):
@@ -65,13 +65,13 @@ def test_an_outlier_by_its_lines_is_peculiar_despite_an_absorber():
     found = suggest(evidence_of(with_mg_ii(observed(20, core(1.2)), 0.9)))
     assert (found.tag, found.also) == ("peculiar", ("nal",))
     strong, wide = re.search(
-        r"in C IV;.* ([\d.]+) times as strong and ([\d.]+) times as wide", found.evidence
+        r"in C IV;.* ([\d.]+) times as strong.* ([\d.]+) times as wide", found.evidence
     ).groups()
     assert float(strong) > 1.3 > 0.8 > float(wide)
 
 
 def test_a_difference_that_only_high_s_n_shows_is_ordinary():
-    faint, bright = (evidence_of(observed(sn, core(0.15))) for sn in (15, 90))
+    faint, bright = (evidence_of(observed(sn, core(0.1))) for sn in (15, 90))
     assert faint.comparison.distance < LIMIT < bright.comparison.distance
     assert bright.comparison.distance_if_noisier(6) == pytest.approx(
         faint.comparison.distance, abs=0.08

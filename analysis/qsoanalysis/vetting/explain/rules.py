@@ -76,6 +76,8 @@ def _absorbed_or_peculiar(evidence: Evidence, identity: Identity) -> Suggestion 
 def _ordinary(evidence: Evidence, identity: Identity) -> Suggestion:
     subject = lines_fit(identity, identity.stated or identity.best)
     words = f"{subject} z = {evidence.spectrum.z:.3f}, with no trough or strong absorber."
+    if (index := evidence.balnicity.balnicity) > 0:
+        words += f" A balnicity index of {index:,.0f} km/s is not borne out by the fitted lines."
     if evidence.comparison.outlying:
         words = sentences(f"It is an outlier, but {_excuse(evidence)}.", words)
     return Suggestion("ordinary", words)
@@ -84,14 +86,9 @@ def _ordinary(evidence: Evidence, identity: Identity) -> Suggestion:
 def _excuse(evidence: Evidence) -> str:
     """A clause on why an outlier need not be unusual, if there is such a reason."""
     comparison, sn = evidence.comparison, mean_sn(evidence.spectrum)
-    if (
-        sn > BRIGHT * TYPICAL_SN
-        and comparison.distance_if_noisier(sn / TYPICAL_SN) < comparison.limit
-    ):
+    distance, limit = comparison.distance, comparison.limit
+    if sn > BRIGHT * TYPICAL_SN and comparison.distance_if_noisier(sn / TYPICAL_SN) < limit:
         cause = f"small differences show at its S/N of {sn:.0f}"
         return f"{cause}, and at {TYPICAL_SN:.0f} it would join a cluster"
-    if comparison.distance < BARELY * comparison.limit:
-        return (
-            f"at {comparison.distance:.2f} it is barely beyond the limit of {comparison.limit:.2f}"
-        )
-    return ""
+    barely = f"at {distance:.2f} it is barely beyond the limit of {limit:.2f}"
+    return barely if distance < BARELY * limit else ""

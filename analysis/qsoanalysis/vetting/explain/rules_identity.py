@@ -20,37 +20,24 @@ UNEXPLAINED = 60.0  # chi-square that a model gains on a spectrum that is not fe
 
 
 def mistaken(evidence: Evidence, identity: Identity) -> Suggestion | None:
+    """The wide search finds another class or redshift, and the stated one fits far worse."""
     best, z = identity.best, evidence.spectrum.z
-    lead = identity.lead_over(identity.stated)
+    lead, offset = identity.lead_over(identity.stated), abs(velocity_offset(best.z, z))
     # Troughs eat the blue side of the lines, which moves any fit.
-    offset = abs(velocity_offset(best.z, z))
     agrees = offset < STATED_ERROR or (offset < SAME_REDSHIFT and evidence.has_troughs)
-    if not identity.detected or (lead < REFUTED and not agrees):
+    if not identity.detected or (best.spectral_class == "QSO" if agrees else lead < REFUTED):
         return None
-    against = (
-        "" if agrees or not z > 0.01 else f", by Δχ² = {lead:,.0f} over a quasar at z = {z:.3f}"
-    )
     plausible = lead < max(2 * REFUTED, (1 - PLAUSIBLE) * identity.lead_over(None))
     if identity.rival and plausible and not agrees:
-        rivals = listed([_named(each) for each in (best, identity.rival)])
-        return Suggestion(
-            "unsure",
-            f"Its lines fit {rivals} about equally, and both fit better than its own redshift.",
-        )
-    if best.spectral_class != "QSO":
-        words = sentences(
-            f"It fits {_named(best)}{against}.", _rival(identity) or _not_a_quasar(identity)
-        )
-        return Suggestion("misclassified", words, true_class=best.spectral_class)
-    if agrees:
-        return None
-    good = WAVELENGTH[identity.flat.weight > 0]
-    confusion = confusion_between(z, best.z, (good[0], good[-1])) if z > 0 else None
-    cause = f": {confusion.line} was taken for {confusion.taken_for}" if confusion else ""
-    words = sentences(
-        f"{lines_fit(identity, best)} z = {best.z:.3f}{against}{cause}.", _rival(identity)
-    )
-    return Suggestion("wrong_redshift", words, z=round(best.z, 4))
+        rivals = f"{_named(best)} and {_named(identity.rival)}"
+        return Suggestion("unsure", f"Its lines fit {rivals} best, and about equally.")
+    against = f", by Δχ² = {lead:,.0f} over a quasar at z = {z:.3f}" * bool(z > 0.01 and not agrees)
+    if best.spectral_class == "QSO":
+        claim = f"{lines_fit(identity, best)} z = {best.z:.3f}{against}{_cause(identity, z)}."
+        return Suggestion("wrong_redshift", sentences(claim, _rival(identity)), round(best.z, 4))
+    claim = f"It fits {_named(best)}{against}."
+    words = sentences(claim, _rival(identity), _not_a_quasar(identity))
+    return Suggestion("misclassified", words, true_class=best.spectral_class)
 
 
 def undecided(evidence: Evidence, identity: Identity) -> Suggestion | None:
@@ -64,11 +51,8 @@ def undecided(evidence: Evidence, identity: Identity) -> Suggestion | None:
     if identity.flat.broad_lines(stated)[1] > RIPPLE / 2:
         words = f"It is too noisy, or too little of it is left, to show lines at z = {z:.3f}."
         return Suggestion("unsure", words)
-    if (
-        evidence.absorbers
-        or evidence.troughs
-        or identity.flat.significance(stated, Kind.FOREST) > DISTANT
-    ):
+    forest = identity.flat.significance(stated, Kind.FOREST) > DISTANT
+    if evidence.absorbers or evidence.troughs or forest:
         return None  # a quasar with weak lines
     if max(identity.best.gain, stated.gain) > UNEXPLAINED:
         words = f"It has no emission lines at z = {z:.3f}, and no model accounts for its features."
@@ -95,12 +79,17 @@ def lines_fit(identity: Identity, quasar: Candidate) -> str:
     return f"{names[0]} fits" if len(names) == 1 else f"{listed(names) or 'Its lines'} fit"
 
 
+def _cause(identity: Identity, stated: float) -> str:
+    good = WAVELENGTH[identity.flat.weight > 0]
+    confusion = confusion_between(stated, identity.best.z, (good[0], good[-1]))
+    return f": {confusion.line} was taken for {confusion.taken_for}" if confusion else ""
+
+
 def _named(candidate: Candidate) -> str:
     if candidate.spectral_class == "STAR":
         return candidate.subtype
-    return (
-        f"a {'quasar' if candidate.spectral_class == 'QSO' else 'galaxy'} at z = {candidate.z:.3f}"
-    )
+    noun = "quasar" if candidate.spectral_class == "QSO" else "galaxy"
+    return f"a {noun} at z = {candidate.z:.3f}"
 
 
 def _not_a_quasar(identity: Identity) -> str:
