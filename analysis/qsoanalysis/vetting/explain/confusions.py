@@ -27,7 +27,7 @@ class Confusion:
 _PAIRS = (("C IV", "Lyα"), ("C III]", "C IV"), ("Mg II", "C IV"))
 LINE_CONFUSIONS = tuple(Confusion(*pair) for pair in (*_PAIRS, *(pair[::-1] for pair in _PAIRS)))
 _BROAD = ("Lyα", "C IV", "C III]", "Mg II", "Hα")  # the likeliest to mislead first
-TOLERANCE = 3500.0  # km/s
+TOLERANCE = 5000.0  # km/s; the edge of a trough is often what passed for the forest's
 
 
 def confusion_between(stated: float, true: float, covered: Interval) -> Confusion | None:
