@@ -1,4 +1,4 @@
-"""Whether a composite has a quasar's emission lines where its redshift puts them.
+"""Whether a spectrum has a quasar's emission lines where its redshift puts them.
 
 Misclassified stars resemble each other, so they form clusters rather than outliers (Brodzeller &
 Dawson 2022, section 3.2.3). So do quasars that share one mistake in redshift.
@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from qsoanalysis.composites.settings import CompositeSettings
+from qsoanalysis.lines.settings import EmissionSettings
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum
 
@@ -22,7 +22,7 @@ WINDOWS = {
 }
 
 
-def emission_lines(rest: Spectrum, settings: CompositeSettings) -> dict[str, bool]:
+def emission_lines(rest: Spectrum, settings: EmissionSettings) -> dict[str, bool]:
     """For each strong line that the spectrum covers, whether it is there."""
     present = {}
     for name, windows in WINDOWS.items():
@@ -36,7 +36,7 @@ def emission_lines(rest: Spectrum, settings: CompositeSettings) -> dict[str, boo
         least = settings.min_equivalent_width * continuum / (windows[1][1] - windows[1][0])
         # A line rises above both of its sides; a step or a steep bend rises above only one.
         present[name] = line > max(blue, red) * 0.98 and line - continuum > max(
-            least, settings.min_line_significance * error
+            least, settings.min_significance * error
         )
     return present
 
