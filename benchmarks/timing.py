@@ -27,3 +27,8 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def within(work: str, took: float, limit: float, ours: str = "") -> Row:
+    """A row for a wait that has a limit in seconds, and no peer."""
+    return Row(work, ours or f"{took:.3g} s", "", "", f"{limit:g} s", took <= limit)

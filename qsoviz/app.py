@@ -3,10 +3,9 @@
 import sys
 from pathlib import Path
 
-from qsoviz.dashboard.shell import dashboard
-from qsoviz.dashboard.workspace import workspace_of
+from qsoviz.dashboard.entrance import dashboard
 
 if __name__.startswith("bokeh_app"):
     if len(sys.argv) != 2:
         raise ValueError("Name the study: panel serve qsoviz/app.py --args STUDY")
-    dashboard(workspace_of(Path(sys.argv[1]).resolve())).servable(title="QSOViz")
+    dashboard(Path(sys.argv[1]).resolve()).servable(title="QSOViz")

@@ -14,7 +14,7 @@ from qsoanalysis.errors import InputError, sentence
 from qsoanalysis.study.dask_cluster import dask_cluster
 from qsoanalysis.study.exports import EXPORTS, TABLE, Filters
 from qsoanalysis.study.files import check_target, replacing, write_whole
-from qsoanalysis.study.stages import STAGES
+from qsoanalysis.study.stages import STAGES, stages_until
 from qsoanalysis.study.study import Study
 from qsoviz import terminal
 from qsoviz.terminal import progress_bars
@@ -72,17 +72,17 @@ def open_(
 ) -> None:
     """Make a study of the spectra, run it and serve it. PATH may be a study."""
     from qsoanalysis.study.config import is_study
-    from qsoanalysis.study.sources import Sources, home_of
+    from qsoanalysis.study.home import home_of
 
     if paths and len(paths) == 1 and is_study(paths[0]) and not (catalog or manifest or study):
         folder = paths[0]
     else:
-        folder = home_of(Sources(paths or (), catalog or (), manifest), study)
+        folder = home_of(paths or (), catalog or (), manifest, study)
     if is_study(folder):
         print(f"Opening the study {folder}.")
     else:
         init(folder, paths, catalog, manifest, changes)
-    if changes or set(Study.open(folder).last_run()[1]) != set(STAGES):
+    if changes or not Study.open(folder).has_run():
         run(folder, changes=changes)
     serve(folder, port, no_browser)
 
@@ -131,12 +131,14 @@ def run(
     scheduler: Scheduler = "",
 ) -> None:
     """Bring the analysis up to date with the spectra, settings and verdicts."""
-    from qsoanalysis.study.settings import parse_assignments
-    from qsoanalysis.study.stages import stages_until
-
     opened, stages = Study.open(study), stages_until(until)
     if changes:
+        from qsoanalysis.study.settings import parse_assignments
+
         opened.configure(parse_assignments(changes))
+    if opened.has_run(until):
+        print("The study is up to date.")
+        return
     with progress_bars(), dask_cluster(scheduler, study):
         analysis = opened.run(until)
     terminal.print_results(analysis, stages)
@@ -170,7 +172,7 @@ def serve(
     ] = "",
 ) -> None:
     """Serve the dashboard, to this machine only unless --host is given."""
-    Study.open(study)
+    Study.open(study).log.entries()  # a damaged study is refused here, and not in the browser
     from qsoviz.server import serve
 
     serve(study, port, browser=not no_browser, logins=logins, host=host)

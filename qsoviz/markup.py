@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,6 @@ from qsoanalysis.vetting.tags import TAGS
 from qsoviz.plots.blocks import Block, Gallery, Table
 from qsoviz.plots.chart import Chart
 from qsoviz.plots.thumbnail import thumbnail
-
-
-@cache
-def static(name: str) -> str:
-    return (Path(__file__).parent / "static" / name).read_text("utf-8")
 
 
 def markup(template: str, **values: Any) -> str:

@@ -9,9 +9,10 @@ from bokeh.resources import Resources
 from qsoanalysis.parallel import report
 from qsoanalysis.study.stages import STAGES
 from qsoanalysis.study.study import Study
+from qsoviz.assets import static
 from qsoviz.dashboard.pages import PAGES, page_named
 from qsoviz.dashboard.view import Section, View
-from qsoviz.markup import Listing, markup, runs_of_blocks, static
+from qsoviz.markup import Listing, markup, runs_of_blocks
 from qsoviz.plots.blocks import Block, Choice, Controls, Gallery, Table
 from qsoviz.plots.chart import Chart
 from qsoviz.plots.render import render

@@ -11,8 +11,7 @@ import msgspec
 import panel as pn
 
 from qsoanalysis.errors import InputError
-from qsoviz.dashboard.shell import dashboard
-from qsoviz.dashboard.workspace import workspace_of
+from qsoviz.dashboard.entrance import dashboard, workspace_of
 
 DEFAULT_PORT = 5006
 LOOPBACK = "127.0.0.1"
@@ -39,17 +38,18 @@ def serve(
     if host:
         port = port or DEFAULT_PORT
         options["websocket_origin"] = [f"{host}:{port}"]
-    workspace = workspace_of(study.resolve())
+    folder = study.resolve()
     try:
-        server = pn.serve(lambda: dashboard(workspace), port=port or DEFAULT_PORT, **options)
+        server = pn.serve(lambda: dashboard(folder), port=port or DEFAULT_PORT, **options)
     except OSError as error:
         if port or error.errno != errno.EADDRINUSE:
             raise InputError(
                 f"{options['address']}, port {port}, can't be used: {error.strerror}."
             ) from None
-        server = pn.serve(lambda: dashboard(workspace), port=0, **options)
+        server = pn.serve(lambda: dashboard(folder), port=0, **options)
     url = f"http://{options['address']}:{server.port}/"
     print(f"The dashboard is at {url} (Ctrl+C stops it).", flush=True)
+    workspace_of(folder)
     if browser:
         webbrowser.open(url)
     server.run_until_shutdown()

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 
-from qsoanalysis.simulate.mocks import mock
 from qsoanalysis.simulate.settings import Population
 from qsoanalysis.spectra.spectrum import Spectrum
 
@@ -22,6 +21,8 @@ ARMS_MEET = 6000.0  # Å
 
 @cache
 def examples() -> dict[str, Spectrum]:
+    from qsoanalysis.simulate.mocks import mock
+
     def example(kind: str = "", sn: float = 30) -> Spectrum:
         planted = {kind: 1.0} if kind else {}
         population = Population(
@@ -31,5 +32,5 @@ def examples() -> dict[str, Spectrum]:
 
     ordinary = example()
     stepped = ordinary.scaled(np.where(ordinary.wavelength > ARMS_MEET, 1.9, 1))
-    others = {"calibration": stepped, "unsure": example(sn=0.4), "ordinary": ordinary}
+    others = {"calibration": stepped, "unsure": example(sn=0.5), "ordinary": ordinary}
     return {tag: example(kind) for tag, kind in _PLANTED.items()} | others

@@ -40,13 +40,14 @@ def on_screen(action: Action) -> Action:
 def inspector(state: State, event: Event) -> None:
     if not state.logged_in and not state.inspector:
         state.inspector = event.fields.get("inspector", "").strip()[:MAX_NAME]
-        state.worklist = state.queue(state.worklist.name) or state.worklist
-        if (
-            state.worklist.name
-            and not state.unsaved
-            and state.subject not in state.unseen(state.worklist.ids)
-            and state.page == "outliers"
-        ):
+        listed = state.subject in state.worklist.ids[:1]  # nothing in particular was asked for
+        if state.worklist.name:
+            name = state.own_queue() if state.worklist.name == "outliers" else state.worklist.name
+            listed, state.worklist = (
+                listed or name != state.worklist.name,
+                state.queue(name) or state.worklist,
+            )
+        if listed and state.page == "outliers" and not state.unsaved:
             state.resume()
 
 

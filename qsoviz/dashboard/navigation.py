@@ -6,7 +6,6 @@ import numpy as np
 
 from qsoanalysis.errors import InputError
 from qsoanalysis.spectra.ids import canonical_id
-from qsoanalysis.study.evaluation import evaluate
 from qsoanalysis.study.saved_queues import SAVED, save_queue
 from qsoviz.dashboard.pages.outliers import FILTERS
 from qsoviz.dashboard.region import Event
@@ -122,6 +121,8 @@ def run(state: State, event: Event) -> None:
 
 
 def run_evaluation(state: State, event: Event) -> None:
+    from qsoanalysis.study.evaluation import evaluate
+
     state.workspace.compute(evaluate)
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import panel as pn
 
-from qsoanalysis.spectra.tables import table_bytes
 from qsoanalysis.vetting.verdict import Kind
 from qsoviz.dashboard.pages import page_named
 from qsoviz.dashboard.pages.common import blocks_of, spectra_table
@@ -252,12 +251,8 @@ class PagePane:
             self.heading.save_figure(name, standalone(block, simulated=simulated))
         else:
             table = block.data() if isinstance(block, Chart) else block.frame
-            self.heading.download(
-                name,
-                table_bytes(
-                    table.assign(simulated=simulated, fingerprint=state.analysis.fingerprint), name
-                ),
-            )
+            table = table.assign(simulated=simulated, fingerprint=state.analysis.fingerprint)
+            self.heading.download_table(name, table)
 
     def _listing_at(self, event: Event) -> Listing | None:
         blocks, place = self._all_blocks(), int(event.place or -1)

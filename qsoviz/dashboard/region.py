@@ -3,14 +3,17 @@
 import base64
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 import param
 from bokeh.embed import json_item
 from panel.custom import JSComponent
 
-from qsoviz.markup import static
+from qsoviz.assets import static
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class Region(JSComponent):
         self._send_msg(
             {"command": "download", "name": name, "base64": base64.b64encode(content).decode()}
         )
+
+    def download_table(self, name: str, table: "pd.DataFrame") -> None:
+        from qsoanalysis.spectra.tables import table_bytes
+
+        self.download(name, table_bytes(table, name))
 
     def save_figure(self, name: str, figure: Any) -> None:
         """Have the browser draw a Bokeh figure out of sight, and save it as the name's suffix says."""

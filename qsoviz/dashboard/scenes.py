@@ -11,9 +11,7 @@ from qsoanalysis.prepare.calibrate import absorption_filter, calibrate, dust_gai
 from qsoanalysis.prepare.measure import with_troughs
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 from qsoanalysis.study.analysis import Analysis
-from qsoanalysis.study.basis_uses import continuum_of
 from qsoanalysis.study.explanations import Explanation, explain
-from qsoanalysis.study.fits_one import fits_of
 from qsoanalysis.vetting.effects import Edit
 from qsoanalysis.vetting.verdict import System
 from qsoviz.dashboard.state import State
@@ -70,8 +68,11 @@ def _spectrum_scene(state: State) -> Scene:
     found = [System(each.ion, each.z) for each in explanation.absorbers] if explanation else []
     filtered = state.look.strip == "filter"
     redshift = f"z = {state.z:.5f}" if math.isfinite(state.z) else "no redshift"
-    predicted = state.overlay == "continuum" and "basis" in state.ready
-    continuum = continuum_of(state.analysis, state.subject) if predicted else None
+    continuum = None
+    if state.overlay == "continuum" and "basis" in state.ready:
+        from qsoanalysis.study.basis_uses import continuum_of
+
+        continuum = continuum_of(state.analysis, state.subject)
     return Scene(
         spectrum=spectrum,
         z=state.z,
@@ -96,6 +97,8 @@ def _spectrum_scene(state: State) -> Scene:
 def _models(state: State, explanation: Explanation | None) -> dict[str, Floats]:
     analysis, overlay = state.analysis, state.overlay
     if overlay == "fits" and "basis" in state.ready:
+        from qsoanalysis.study.fits_one import fits_of
+
         spectrum = analysis.store[state.subject]
         gain = dust_gain(
             spectrum, analysis.settings.calibration.r_v
@@ -123,9 +126,8 @@ def _cluster_scene(state: State) -> Scene:
     centre, fit = analysis.settings.mg_ii.centre, composite.mg_ii
     models = {}
     if fit.line and fit.continuum:
-        (low, _), (_, high) = analysis.settings.mg_ii.continuum_windows
         wavelength = stacked.wavelength
-        near = (wavelength >= low) & (wavelength <= high)
+        near = (wavelength >= fit.windows[0][0]) & (wavelength <= fit.windows[-1][1])
         models["Mg II fit"] = np.where(
             near, fit.continuum(wavelength) + fit.line(wavelength), np.nan
         )

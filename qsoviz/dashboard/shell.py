@@ -13,25 +13,31 @@ import param
 from qsoanalysis.errors import InputError, sentence
 from qsoanalysis.vetting.verdict import Entry
 from qsoviz.dashboard import judging, navigation
-from qsoviz.dashboard.downloads import download
 from qsoviz.dashboard.guide import examples
 from qsoviz.dashboard.page_pane import PagePane
 from qsoviz.dashboard.pages import PAGES, page_named
 from qsoviz.dashboard.region import Event, Region, remembered
-from qsoviz.dashboard.scenes import explained
+from qsoviz.dashboard.scenes import explained, scene_of
 from qsoviz.dashboard.state import State
 from qsoviz.dashboard.verdict_form import VerdictForm
 from qsoviz.dashboard.viewer import Viewer
 from qsoviz.dashboard.workspace import Workspace
-from qsoviz.markup import markup, static
+from qsoviz.markup import markup
 
 POLL = 500  # ms between looks at what others have done
 
 
-def dashboard(workspace: Workspace) -> pn.Column:
-    """A new session's page."""
+def warmed(workspace: Workspace) -> Workspace:
+    """The workspace, with its results and compiled code loaded by a first look at an outlier."""
+    state = State(workspace)
+    state.visit("")
+    scene_of(state).y_range()
+    return workspace
+
+
+def new_shell(workspace: Workspace) -> "Shell":
+    """The page for the session that is being served, as its address and cookies ask."""
     workspace.refresh()
-    pn.config.global_css = [static("page.css")]
     cookies, user = pn.state.cookies or {}, pn.state.user
     state = State(
         workspace, logged_in=bool(user), inspector=user or remembered(cookies, "inspector")
@@ -40,7 +46,7 @@ def dashboard(workspace: Workspace) -> pn.Column:
     state.visit(urlencode(pn.state.session_args, doseq=True))
     shell = Shell(state)
     pn.state.add_periodic_callback(partial(shell.dispatch, Event("poll")), POLL)
-    return shell.layout
+    return shell
 
 
 class Shell:
@@ -70,9 +76,7 @@ class Shell:
         panes = pn.Row(
             self._left, self._right, sizing_mode="stretch_both", styles={"min-height": "0"}
         )
-        self.layout = pn.Column(
-            self.bar, panes, sizing_mode="stretch_both", styles={"height": "100vh"}
-        )
+        self.parts = [self.bar, panes]
 
         state.param.watch(
             self._draw_bar, [name for name in state.param if name not in ("name", "look", "drafts")]
@@ -103,6 +107,8 @@ class Shell:
         state.workspace.refresh()
 
     def download(self, state: State, event: Event) -> None:
+        from qsoviz.dashboard.downloads import download
+
         download(state, self.bar)
 
     def _draw_bar(self, *_: Any) -> None:
@@ -121,7 +127,7 @@ class Shell:
     def _share_width(self, *_: Any) -> None:
         state = self.state
         width = (
-            "100%" if state.wide else "max(348px, 26%)" if page_named(state.page).narrow else "46%"
+            "100%" if state.wide else "max(348px, 26%)" if page_named(state.page).narrow else "45%"
         )
         edge = {"background": "var(--paper)", "border-right": "1px solid var(--rule)"}
         self._left.styles = {"flex": f"0 0 {width}", "min-width": "0", **edge}

@@ -98,7 +98,7 @@ class State(param.Parameterized):
             options=options, theme=theme if theme in ("light", "dark") else self.theme
         )
         self.turn_to(page.lower() if page.lower() in PAGES else PAGES[0], section)
-        self.worklist = self.queue(queue or self._own_queue()) or self.queue("outliers")
+        self.worklist = self.queue(queue or self.own_queue()) or self.queue("outliers")
         kind, subject = ("cluster", cluster) if cluster else ("spectrum", spectrum)
         if self.exists(kind, subject):
             self.open(kind, subject)
@@ -191,7 +191,8 @@ class State(param.Parameterized):
         """Those that this inspector has not judged."""
         return [name for name in ids if not self.own_verdict(self.worklist.kind, name)]
 
-    def _own_queue(self) -> str:
+    def own_queue(self) -> str:
+        """The oldest queue dealt to this inspector that they have not finished, or the outliers."""
         dealt = [
             each
             for each in saved_queues(self.analysis.folder).values()

@@ -90,7 +90,7 @@ def _summary(state: State) -> str:
     problem = entry.composite.mg_ii.problem
     anchor = f" It is unanchored, as {problem}." if not entry.composite.anchored else ""
     stale = " Its members have changed since it was judged." if entry.candidate.stale else ""
-    return f"This cluster is {entry.status}. {lines}{anchor}{stale}"
+    return f"Status: {entry.status}. {lines}{anchor}{stale}"
 
 
 def _labels(state: State) -> list[str]:

@@ -41,8 +41,11 @@ class View:
         return result_of(stage, self.analysis)
 
     def choice(self, name: str, label: str, options: Iterable[str], default: str = "") -> Choice:
-        """A choice among values, or from a mapping of values to their text, as the reader has set it."""
-        texts = dict(options) if isinstance(options, Mapping) else {each: each for each in options}
+        """The reader's choice among values. A mapping may give each value its text."""
+        named = options if isinstance(options, Mapping) else {}
+        texts = {
+            each: text if isinstance(text := named.get(each), str) else each for each in options
+        }
         wanted = (self.options.get(name), default, *texts)
         return Choice(
             name, label, texts, next((each for each in wanted if each in texts), "") or ""

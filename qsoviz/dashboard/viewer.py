@@ -10,7 +10,6 @@ from bokeh.events import DoubleTap, SelectionGeometry, Tap
 
 from qsoanalysis.lines.absorbers import DOUBLETS, absorber_at
 from qsoanalysis.lines.lists import EMISSION
-from qsoanalysis.spectra.tables import table_bytes
 from qsoanalysis.vetting.verdict import System
 from qsoviz.dashboard.judging import try_redshift
 from qsoviz.dashboard.region import Event, Region
@@ -136,7 +135,7 @@ class Viewer:
     def save_spectrum(self, state: State, event: Event) -> None:
         name = f"{state.subject}{'-composite' if self.scene.composite else ''}.{event.value}"
         if event.value == "csv":
-            self.header.download(name, table_bytes(scene_data(self.scene), name))
+            self.header.download_table(name, scene_data(self.scene))
         elif event.value:
             self.header.save_figure(name, standalone(self.scene, self._visible()))
 

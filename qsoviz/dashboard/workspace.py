@@ -4,8 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 
 from qsoanalysis.errors import InputError, sentence
 from qsoanalysis.parallel import reporting
@@ -18,6 +16,8 @@ from qsoanalysis.vetting.verdict import Entry, Kind, Standing, standing
 class Workspace:
     def __init__(self, study: Study) -> None:
         self.study = study
+        with suppress(OSError):
+            study.log.back_up()
         self.applied, ready = study.last_run()
         """The results on show. Newer verdicts don't move anything until they are applied."""
         self.ready = frozenset(ready)
@@ -113,8 +113,3 @@ class Workspace:
 
     def _report(self, label: str, done: int, total: int) -> None:
         self.progress = f"{label} {done / max(total, 1):.0%}"
-
-
-@cache
-def workspace_of(folder: Path) -> Workspace:
-    return Workspace(Study.open(folder))

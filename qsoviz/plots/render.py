@@ -37,6 +37,11 @@ def render(chart: Chart, theme: Theme) -> Drawn:
         each["glyph_renderer"] for layer, each in zip(layers, handles, strict=False) if layer.ids
     ]
     _add_tools(figure, selectable)
+    for renderer in figure.renderers:  # Bokeh walks every model at each change of the page
+        renderer.update(hover_glyph=None, muted_glyph=None, selection_glyph=None)
+        renderer.nonselection_glyph = (
+            renderer.nonselection_glyph if renderer in selectable else None
+        )
     figure.update(
         sizing_mode="stretch_width", output_backend="canvas", min_border_left=54, min_border_top=4
     )
@@ -119,7 +124,7 @@ def _element(layer: Layer) -> Any:
             }
         case "bars":
             edges = np.append(data["x"], data["right"][-1])
-            element = hv.Histogram((edges, data["y"]), "x", "y", label=label)
+            element = hv.Histogram((edges, data["y"]), kdims="x", vdims="y", label=label)
             style = {
                 "fill_color": colour,
                 "fill_alpha": 0.4,

@@ -119,10 +119,10 @@ class Scene:
                 (-0.1, 1.7),
             )
         if not self.models:
-            return "Residual (σ)", nothing, (-5.0, 5.0)
+            return "Res. (σ)", nothing, (-5.0, 5.0)
         residual = self.smoothed(spectrum.flux - next(iter(self.models.values()))) / self.error
         reach = max(5.0, _percentile(np.abs(residual), 99.5))
-        return "Residual (σ)", residual, (-reach, reach)
+        return "Res. (σ)", residual, (-reach, reach)
 
     def y_range(self, window: Interval | None = None, *, from_zero: bool = True) -> Interval:
         """Holds the emission lines but no spike, nor the noise at the spectrum's ends."""

@@ -27,7 +27,9 @@ class SpectrumFigure:
         self._ink: list[Any] = []  # glyphs in the theme's own ink
         options = {"toolbar_location": None, "tools": [], "min_border_right": 12}
         x_range = Range1d(0, 1)
-        self.main = figure(x_range=x_range, y_range=(0, 1), sizing_mode="stretch_both", **options)
+        self.main = figure(
+            name="spectrum", x_range=x_range, y_range=(0, 1), sizing_mode="stretch_both", **options
+        )
         self.strip = figure(
             x_range=x_range, y_range=(0, 1), height=92, sizing_mode="stretch_width", **options
         )
@@ -46,6 +48,9 @@ class SpectrumFigure:
         self._zoom_sources = [
             self._draw_zoom(plot, name) for plot, name in zip(self.zooms, ZOOMS, strict=True)
         ]
+        for plot in (self.main, self.strip, *self.zooms):
+            for renderer in plot.renderers:
+                renderer.update(nonselection_glyph=None, muted_glyph=None, selection_glyph=None)
         zooms = row(self.zooms, sizing_mode="stretch_width")
         self.layout = column(self.main, self.strip, zooms, sizing_mode="stretch_both")
 

@@ -10,8 +10,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.sparse import csr_array
 
 from qsoanalysis.arrays import Bools, Floats, Ints
 from qsoanalysis.clustering import bits
@@ -105,6 +103,9 @@ def _supersets(sets: Ints, transposed: Ints, index: int) -> Bools:
 
 
 def _highs(core: Bools, cost: Floats) -> tuple[Bools, float]:
+    from scipy.optimize import Bounds, LinearConstraint, milp
+    from scipy.sparse import csr_array
+
     result = milp(
         cost,
         constraints=LinearConstraint(csr_array(core), lb=1),

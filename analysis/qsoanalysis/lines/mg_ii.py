@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from qsoanalysis.arrays import Bools, Floats
+from qsoanalysis.arrays import Bools, Floats, Interval
 from qsoanalysis.lines.gaussians import Gaussian, fit_gaussians
 from qsoanalysis.lines.power_law import PowerLaw, fit_power_law, within
 from qsoanalysis.lines.settings import MgIISettings
-from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
+from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.spectrum import Spectrum
 
 SIGMA_BOUNDS = 3.0, 45.0  # Å: a FWHM of 750 to 11,000 km/s
@@ -27,15 +27,37 @@ class MgIIFit:
     velocity: float = math.nan  # of the peak from the doublet's centre, km/s, positive to the red
     velocity_error: float = math.nan
     masked: tuple[float, ...] = ()  # wavelengths of pixels left out as absorption
+    windows: tuple[Interval, ...] = ()  # blue continuum, line, red continuum
 
 
 def fit_mg_ii(rest: Spectrum, settings: MgIISettings) -> MgIIFit:
-    """Fit the line in a rest-frame spectrum, and fit again without any absorption found on it."""
+    """Fit the line in a rest-frame spectrum, with the windows centred on it if settings allow."""
+    fit, moved = _fit_without_absorption(rest, settings), 0.0
+    for _ in range(3 * settings.follow_line):
+        if fit.problem or abs(fit.velocity - moved) < PIXEL_VELOCITY:
+            break
+        moved = fit.velocity
+        again = _fit_without_absorption(rest, _moved(settings, moved))
+        fit = fit if again.problem else again
+    return fit
+
+
+def _moved(settings: MgIISettings, velocity: float) -> MgIISettings:
+    stretch = 1 + velocity / SPEED_OF_LIGHT
+    blue, line, red = ((low * stretch, high * stretch) for low, high in _windows(settings))
+    return settings.model_copy(update={"continuum_windows": (blue, red), "line_window": line})
+
+
+def _windows(settings: MgIISettings) -> tuple[Interval, ...]:
+    return settings.continuum_windows[0], settings.line_window, settings.continuum_windows[1]
+
+
+def _fit_without_absorption(rest: Spectrum, settings: MgIISettings) -> MgIIFit:
     blue, red = settings.continuum_windows
     grid = Grid.between(blue[0], red[1])
     wavelength, (flux, ivar) = grid.wavelength, rest.on(grid)
     good = ivar > 0
-    windows = (blue, settings.line_window, red)
+    windows = _windows(settings)
     if any(good[grid.slice_of(Grid.between(*window))].mean() < 0.4 for window in windows):
         return MgIIFit("Mg II is not covered")
 
@@ -44,7 +66,7 @@ def fit_mg_ii(rest: Spectrum, settings: MgIISettings) -> MgIIFit:
     absorbed = _absorbed(flux, ivar, median_filter(bridged, 41, mode="nearest"))
     for _ in range(3):
         fit = _fit(wavelength, flux, ivar * ~absorbed, settings)
-        fit = replace(fit, masked=tuple(wavelength[absorbed].tolist()))
+        fit = replace(fit, masked=tuple(wavelength[absorbed].tolist()), windows=windows)
         if fit.continuum is None or fit.line is None:
             break
         more = _absorbed(flux, ivar, fit.continuum(wavelength) + fit.line(wavelength))

@@ -22,8 +22,18 @@ class MgIISettings(Section):
     """Where the power law under Mg II is fitted (B&D 3.3)."""
     line_window: Range = (2770, 2835)
     """Where a Gaussian is fitted (B&D 3.3)."""
+    follow_line: bool = True
+    """Move the windows with the line. B&D's stay put, so its wings tilt the continuum and a shift
+    comes out too small."""
     min_significance: float = Field(5.0, ge=0)
     """The line's height over its error, below which a composite is unanchored."""
+
+
+class EmissionSettings(Section):
+    min_equivalent_width: float = Field(3.0, ge=0)
+    """Rest-frame Å that an emission line must reach to count as present."""
+    min_significance: float = Field(4.0, ge=0)
+    """An emission line's equivalent width over its error, for it to count as present."""
 
 
 class TroughSettings(Section):

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats, Interval
+from qsoanalysis.lines.emission import emission_lines
 from qsoanalysis.lines.lists import C_IV, SI_IV
 from qsoanalysis.lines.power_law import PowerLaw, fit_power_law, within
-from qsoanalysis.lines.settings import TroughSettings
+from qsoanalysis.lines.settings import EmissionSettings, TroughSettings
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.smoothing import smooth
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -64,13 +65,23 @@ def find_troughs(rest: Spectrum, settings: TroughSettings) -> Troughs:
     for first, stop in runs(searched & (smoothed < level) & (smoothed != 0)):
         if (stop - first) * PIXEL_VELOCITY < settings.mask_width:
             continue
+        # Smoothing finds a trough but widens it, so its ends are taken from the pixels themselves.
+        below = first + np.flatnonzero(flux[first:stop] < level[first:stop])
+        first, stop = int(below.min(initial=stop)), int(below.max(initial=first)) + 1
         part = slice(first, stop)
         deficit = (ivar[part] * (level[part] - flux[part])).sum()
-        if deficit <= settings.min_significance * math.sqrt(ivar[part].sum()):
+        if first >= stop or deficit <= settings.min_significance * math.sqrt(ivar[part].sum()):
             continue
         velocities.append((float(VELOCITY[stop - 1]), float(VELOCITY[first])))
         beyond = slice(first, max(first, stop - round(settings.bal_width / PIXEL_VELOCITY)))
         balnicity += float((1 - smoothed[beyond] / level[beyond]).clip(0, 1).sum()) * PIXEL_VELOCITY
+    # A star's or a galaxy's continuum dips below any power law, and is no BAL for that.
+    if (
+        balnicity
+        and not any((lines := emission_lines(rest, EmissionSettings())).values())
+        and lines
+    ):
+        return Troughs(0.0)
     return Troughs(balnicity, tuple(velocities))
 
 

@@ -6,7 +6,6 @@ Results are stored as MessagePack, so opening someone else's study runs none of 
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-import qsoanalysis
 from qsoanalysis.study.files import write_whole
+from qsoanalysis.study.surroundings import code_digest
 
 Result = TypeVar("Result")
 SIZE_LIMIT = 2 << 30  # bytes; beyond it the results used longest ago are deleted
@@ -56,13 +55,6 @@ def _rich(kind: Any, value: Any) -> object:
         return pa.ipc.open_stream(value).read_pandas()
     dtype, shape, content = value
     return np.frombuffer(content, dtype).reshape(shape)
-
-
-@cache
-def code_digest() -> str:
-    """Changes with the backend's source, so that no result outlives the code that made it."""
-    sources = sorted(Path(qsoanalysis.__file__).parent.rglob("*.py"))
-    return digest(*(source.read_bytes() for source in sources))
 
 
 class Cache:

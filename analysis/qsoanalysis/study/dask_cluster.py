@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from qsoanalysis.errors import InputError
+from qsoanalysis.study.surroundings import code_digest
 
 CONNECT_SECONDS = 10
 
@@ -16,7 +17,6 @@ def dask_cluster(address: str, study: Path) -> Iterator[None]:
         yield
         return
     from qsoanalysis.parallel import Cluster, using
-    from qsoanalysis.study.cache import code_digest
 
     try:
         from distributed import Client

@@ -1,10 +1,10 @@
 """Write files so that a killed run or a full disk never leaves half of one."""
 
 import os
-import tempfile
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from qsoanalysis.errors import InputError
@@ -20,6 +20,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
         temporary.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            error.filename, error.strerror = str(path), error.strerror or str(error)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -36,12 +40,23 @@ def new_folder(path: Path, last: str = "") -> Iterator[Path]:
 
     An existing folder may be someone's working directory, so it is filled, with `last` at the end.
     """
+    from filelock import FileLock, Timeout
+
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} exists and is not an empty folder; choose another name.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as scratch:
-        draft = Path(scratch, "draft")
+    scratch = path.with_name(f".{path.name}.qsoviz-draft")
+    scratch.mkdir(exist_ok=True)
+    with ExitStack() as ending:
+        try:
+            lock = FileLock(scratch / "lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"Another QSOViz is writing {path}.") from None
+        ending.callback(shutil.rmtree, scratch, ignore_errors=True)
+        ending.push(lock)
+        draft = scratch / "draft"
+        shutil.rmtree(draft, ignore_errors=True)  # what a killed attempt left
         draft.mkdir()
         yield draft
         if path.exists():

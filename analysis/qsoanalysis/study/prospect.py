@@ -61,7 +61,7 @@ def _cells(row: dict[str, Any], study_z: float) -> dict[str, Any]:
     secure, z, comment = row["vi_quality"] >= SECURE, row["vi_z"], row["vi_comment"]
     if secure:  # what the inspector left blank, they agreed with redrock about
         kind = kind or ("" if "C" in issue else row["redrock_spectype"].strip().upper())
-        stands = math.isnan(z) and "R" not in issue and row["redrock_z"] > 0
+        stands = math.isnan(z) and not tags and kind in ("", "QSO") and row["redrock_z"] > 0
         z = row["redrock_z"] if stands and far_apart([row["redrock_z"], study_z]) else z
     if kind in ("STAR", "GALAXY"):
         tags.add("misclassified")

@@ -5,18 +5,16 @@ repository. Only `fetch` uses the network.
 """
 
 import csv
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-import platformdirs
-
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.eigenspectra.redrock_files import read_template
 from qsoanalysis.errors import InputError
 from qsoanalysis.parallel import report
+from qsoanalysis.study.surroundings import reference_folder
 
 B12, BRODZELLER_DAWSON, DESI = "B12", "B&D 2022", "DESI"
 PUBLISHED_BASES = (
@@ -37,13 +35,6 @@ class Source:
 def sources() -> list[Source]:
     text = files("qsoanalysis.study").joinpath("reference_files.csv").read_text("utf-8")
     return [Source(**row) for row in csv.DictReader(text.splitlines())]
-
-
-def reference_folder() -> Path:
-    """The folder that `QSOVIZ_REFERENCE` names, or else the user's cache."""
-    return Path(
-        os.environ.get("QSOVIZ_REFERENCE") or platformdirs.user_cache_dir("qsoviz")
-    ).expanduser()
 
 
 def reference_file(name: str) -> Path | None:

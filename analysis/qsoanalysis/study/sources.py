@@ -1,17 +1,15 @@
 """Make a study, or add to one, from files and folders or from a manifest."""
 
-import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from qsoanalysis.errors import InputError
 from qsoanalysis.spectra.read import Item, read_sources
-from qsoanalysis.study.config import Config, is_study, read_config, write_config
+from qsoanalysis.study.config import Config, write_config
 from qsoanalysis.study.explanations_redshifts import with_fitted_redshifts
+from qsoanalysis.study.home import absolute, manifest_source
 from qsoanalysis.study.manifest import Manifest, load_manifest
 from qsoanalysis.study.manifest_sources import read_manifest
 from qsoanalysis.study.release_inputs import copy_covers
@@ -49,7 +47,7 @@ def create_study(folder: Path, sources: Sources, changes: Mapping[str, Any]) -> 
         changes = {**dict(flattened(manifest.settings)), **changes}
         config = replace(
             config,
-            manifest=manifest.name,
+            manifest=manifest_source(sources.manifest),
             reference=manifest.reference,
             published=manifest.published,
         )
@@ -69,31 +67,3 @@ def add_to_study(study: Study, sources: Sources) -> int:
     catalogs = dict.fromkeys((*config.catalogs, *absolute(sources.catalogs)))
     write_config(study.folder, replace(config, paths=tuple(paths), catalogs=tuple(catalogs)))
     return added
-
-
-def absolute(paths: Iterable[Path]) -> tuple[str, ...]:
-    return tuple(sorted(os.fsencode(path.resolve()).decode(errors="replace") for path in paths))
-
-
-def home_of(sources: Sources, folder: Path | None = None) -> Path:
-    """Where `qsoviz open` keeps a study of these sources: never in one that has other sources."""
-    manifest = sources.load()
-    wanted = absolute(sources.paths), absolute(sources.catalogs), manifest.name if manifest else ""
-
-    def suits(candidate: Path) -> bool:
-        if not is_study(candidate):
-            return not candidate.exists() or (candidate.is_dir() and not any(candidate.iterdir()))
-        config = read_config(candidate)
-        return set(wanted[0]) <= set(config.paths) and wanted[1:] == (
-            config.catalogs,
-            config.manifest,
-        )
-
-    if folder and not suits(folder):
-        raise InputError(
-            f"{folder} holds something else; choose another --study, or use `qsoviz add`."
-        )
-    name = manifest.name if manifest else Path(wanted[0][0]).name.partition(".")[0]
-    name = re.sub(r"[^\w-]+", "-", name)
-    numbered = (Path(f"{name}-study-{number}") for number in count(2))
-    return folder or next(filter(suits, chain([Path(f"{name}-study")], numbered)))

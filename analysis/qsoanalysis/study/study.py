@@ -1,5 +1,6 @@
 """A study: a folder of spectra, settings and verdicts, and the way in to its results."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ from qsoanalysis.study.config import NAME, Config, is_study, read_config, write_
 from qsoanalysis.study.contents import Contents
 from qsoanalysis.study.exports import Filters, export
 from qsoanalysis.study.files import new_folder, write_whole
-from qsoanalysis.study.stages import result_of, stages_until
+from qsoanalysis.study.stages import STAGES, result_of, stages_until
+from qsoanalysis.study.surroundings import code_digest, template_stamps
 from qsoanalysis.vetting.verdict import Entry, Verdict
 
 if TYPE_CHECKING:  # `qsoviz status` must not wait for NumPy, pandas and Numba
@@ -27,7 +29,7 @@ if TYPE_CHECKING:  # `qsoviz status` must not wait for NumPy, pandas and Numba
 @dataclass(frozen=True)
 class LastRun:
     entries: int  # how long the verdict log was
-    key: str
+    stamp: str
     stages: tuple[str, ...]
 
 
@@ -134,9 +136,9 @@ class Study:
         """The results for the verdicts as they stand. Nothing is computed until it is asked for."""
         return self._unvetted().with_entries(self.log.entries())
 
-    def run(self, until: str | None = None, analysis: "Analysis | None" = None) -> "Analysis":
+    def run(self, until: str | None = None) -> "Analysis":
         """Bring every stage up to date, or those up to `until`."""
-        stages, analysis = stages_until(until), analysis or self.analysis()
+        stages, analysis = stages_until(until), self.analysis()
         with suppress(OSError):
             self.log.back_up()
         for stage in stages:
@@ -158,18 +160,25 @@ class Study:
 
     def last_run(self) -> tuple["Analysis", tuple[str, ...]]:
         """The analysis with the verdicts that the last run saw, and the stages that are ready."""
+        last, base = self.read_last_run(), self._unvetted()
+        if last.stamp != base.stamp:
+            return self.analysis(), ()
+        return base.with_entries(self.log.entries()[: last.entries]), last.stages
+
+    def has_run(self, until: str | None = None) -> bool:
+        """Whether `run` has nothing to do, found without loading any of the analysis."""
         last = self.read_last_run()
-        analysis = self._unvetted().with_entries(self.log.entries()[: last.entries])
-        return (analysis, last.stages) if last.key == _run_key(analysis) else (self.analysis(), ())
+        current = (last.stamp, last.entries) == (self._stamp(), len(self.log.entries()))
+        return current and set(stages_until(until)) <= set(last.stages)
 
     def note_done(self, analysis: "Analysis", stage: str) -> None:
-        last, key = self.read_last_run(), _run_key(analysis)
-        stages = {*last.stages, stage} if last.key == key else {stage}
-        run = LastRun(len(analysis.entries), key, tuple(sorted(stages)))
+        last, run = self.read_last_run(), LastRun(len(analysis.entries), analysis.stamp, ())
+        done = {*last.stages, stage} if replace(last, stages=()) == run else {stage}
+        content = msgspec.json.encode(
+            replace(run, stages=tuple(each for each in STAGES if each in done))
+        )
         with suppress(OSError):
-            write_whole(
-                self.folder / "results" / "run.json", msgspec.json.encode(run), durable=False
-            )
+            write_whole(self.folder / "results" / "run.json", content, durable=False)
 
     def read_last_run(self) -> LastRun:
         try:
@@ -179,22 +188,23 @@ class Study:
         except (OSError, msgspec.DecodeError):
             return LastRun(0, "", ())
 
+    def _stamp(self) -> str:
+        """Changes with all that results depend on, but for the verdicts."""
+        settings = self.config.settings
+        own = (
+            self.folder / str(each) for each in settings.get("fitting", {}).get("comparisons", ())
+        )
+        inputs = settings, self.contents.fingerprint, code_digest(), template_stamps(own)
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
     def _unvetted(self) -> "Analysis":
         from qsoanalysis.study.analysis import Analysis
         from qsoanalysis.study.store import Store
 
-        spectra = self.folder / "spectra"
-        stamp = [path.stat().st_mtime_ns for path in (self.folder / NAME, spectra)], self.config
-        if self._base is None or self._base[0] != stamp:
-            contents = self.contents
-            self._base = (
-                stamp,
-                Analysis(self.folder, contents, Store.open(spectra, contents), self.settings),
-            )
+        files = self.folder / NAME, self.folder / "spectra" / "contents.json"
+        seen = [path.read_bytes() if path.is_file() else b"" for path in files]
+        if self._base is None or self._base[0] != seen:
+            stamp, contents = self._stamp(), self.contents
+            store = Store.open(self.folder / "spectra", contents)
+            self._base = seen, Analysis(self.folder, contents, store, self.settings, stamp)
         return self._base[1]
-
-
-def _run_key(analysis: "Analysis") -> str:
-    from qsoanalysis.study.cache import code_digest
-
-    return f"{analysis.key}-{code_digest()}"

@@ -1,6 +1,7 @@
 """The built-in tags: what each means, and what it does to the analysis."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from enum import Enum
 
@@ -79,6 +80,7 @@ _SPELLINGS = {
 
 def canonical_tag(text: str) -> str:
     """A built-in tag however it was typed, or a user's own label as it is."""
-    key = re.sub(r"[\s_-]+", "_", text.strip().lower())
+    text = unicodedata.normalize("NFKC", text)
+    key = re.sub(r"[\s_-]+", "_", text.strip().strip(".").lower())
     key = _SPELLINGS.get(key, key)
     return key if key in TAGS or key in (ACCEPT, REJECT) else text.strip()

@@ -56,6 +56,14 @@ class Verdict:
         object.__setattr__(self, "inspector", self.inspector.strip())
         masks = tuple(sorted({(float(min(ends)), float(max(ends))) for ends in self.masks}))
         object.__setattr__(self, "masks", masks)
+        object.__setattr__(
+            self,
+            "absorbers",
+            tuple(sorted({System(each.ion, float(each.z)) for each in self.absorbers})),
+        )
+        for name in ("z", "mg_ii_centre"):  # NumPy's floats can't be stored
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, float(getattr(self, name)))
         if problem := self._problem():
             raise InputError(f"The verdict on {self.subject} {problem}.")
 

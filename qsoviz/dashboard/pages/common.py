@@ -28,7 +28,7 @@ def blocks_of(section: Section, view: View) -> list[Block]:
 
 
 def notes(sentences: Iterable[str]) -> list[Note]:
-    return [Note(sentence) for sentence in sentences]
+    return [Note(text)] if (text := " ".join(sentences)) else []
 
 
 def spectra_table(view: View, title: str, ids: Sequence[str]) -> Table:

@@ -82,13 +82,12 @@ def one_composite(view: View) -> Iterator[Block]:
 
 def _mg_ii_chart(entry: LibraryEntry, settings: MgIISettings) -> Chart:
     composite, fit = entry.composite, entry.composite.mg_ii
-    (low, _), (_, high) = settings.continuum_windows
-    grid = Grid.between(low - 25, high + 25)
+    grid = Grid.between(settings.centre - 80, settings.centre + 80)
     wavelength, (flux, ivar) = grid.wavelength, composite.stack.spectrum.on(grid)
     flux, error = np.where(ivar > 0, flux, np.nan), 1 / np.sqrt(np.where(ivar > 0, ivar, np.nan))
     layers = [
-        spans(settings.continuum_windows, "Continuum windows"),
-        spans([settings.line_window], "Line window", theme.SKY),
+        spans(fit.windows[::2], "Continuum windows"),
+        spans(fit.windows[1:2], "Line window", theme.SKY),
         band(wavelength, flux - error, flux + error),
         line(wavelength, flux, line_width=1),
         rules([settings.centre]),

@@ -48,12 +48,12 @@ def vectors(view: View, own: Eigenspectra) -> Iterator[Block]:
     )
     basis = own.basis if count.value == "model" else own.full
     yield Controls([rival, count])
-    layers = _stacked(rivals[rival.value], basis, theme.ORANGE) if rival.value in rivals else []
+    layers = _stacked(rivals[rival.value], basis, theme.BLUE) if rival.value in rivals else []
     yield Chart(
         "The mean and the eigenspectra",
         theme.REST,
         "Vector (each scaled, and offset)",
-        [*layers, *_stacked(basis, basis, theme.BLUE), *line_names(basis.wavelength, 1.3)],
+        [*layers, *_stacked(basis, basis, theme.ORANGE), *line_names(basis.wavelength, 1.3)],
         "Figure 8. The mean is at the top. Another basis's vectors span similar shapes, in their own order.",
         height=110 + 62 * basis.size,
         y_range=(0.3 - basis.size, 1.3),
@@ -78,11 +78,12 @@ def _stacked(basis: Basis, onto: Basis, colour: str) -> list[Layer]:
     """One line with a row for each vector, on `onto`'s wavelengths, with the signs of its vectors."""
     part, other = basis.grid.slice_of(onto.grid), onto.grid.slice_of(basis.grid)
     x, y = [], []
+    beyond = basis.wavelength[part] > 1280  # Lyman alpha would dwarf everything else
     for row, vector in enumerate(basis.vectors[: onto.size, part]):
         sign = np.sign(vector @ onto.vectors[row, other]) or 1
-        scaled = sign * vector / (np.percentile(np.abs(vector), 99.7) or 1)
+        scaled = sign * vector / (np.percentile(np.abs(vector[beyond]), 99.7) or 1)
         x += [*basis.wavelength[part][::2], np.nan]
-        y += [*(scaled[::2].clip(-1.2, 1.2) * (0.5 if row else 1) - row), np.nan]
+        y += [*(scaled[::2].clip(-1.3, 1.3) * (0.45 if row else 0.9) - row), np.nan]
     return [line(x, y, basis.name, colour, line_width=1)]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.study.manifest_figures import beside_the_paper
 from qsoviz.dashboard.pages.common import notes, top_of
 from qsoviz.dashboard.pages.progress import last_apply, vetting
 from qsoviz.dashboard.view import Page, Section, View
@@ -64,6 +63,8 @@ def summary(view: View) -> Iterator[Block]:
             headers={"file": "File", "reason": "Why"},
         )
     if view.config.published:
+        from qsoanalysis.study.manifest_figures import beside_the_paper
+
         table = beside_the_paper(analysis, view.config.published, view.ready)
         headers = {"part": "Of", "figure": "Figure", "paper": "Paper", "study": "This study"}
         yield Table(

@@ -1,0 +1,82 @@
+"""A session's first page. It goes out at once, and fills when the browser is ready for more.
+
+The analysis takes as long to import as a browser takes to start Bokeh, so the two overlap.
+"""
+
+import gc
+import logging
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import panel as pn
+
+from qsoanalysis.errors import sentence
+from qsoanalysis.study.study import Study
+from qsoviz.assets import static
+from qsoviz.dashboard.region import Region
+
+if TYPE_CHECKING:
+    from qsoviz.dashboard.workspace import Workspace
+
+
+def dashboard(folder: Path) -> pn.Column:
+    pn.config.global_css = [static("page.css")]
+    opening = workspace_of(folder)
+    waiting = Region(lambda event: None, html='<p class="block muted">Opening the study…</p>')
+    page = pn.Column(waiting, sizing_mode="stretch_both", styles={"height": "100vh"})
+
+    def fill() -> None:
+        try:
+            workspace = opening.result()
+            from qsoviz.dashboard.shell import new_shell
+
+            page.objects = new_shell(workspace).parts
+        except Exception as error:
+            logging.getLogger(__name__).debug("The page could not be made", exc_info=True)
+            page.objects = [pn.pane.Str(sentence(error))]
+        pn.state.curdoc.add_timeout_callback(_warm_up, 1500)
+
+    pn.state.onload(fill)
+    return page
+
+
+@cache
+def workspace_of(folder: Path) -> "Future[Workspace]":
+    """The study's one workspace, which starts opening when it is first asked for."""
+    future: Future[Workspace] = Future()
+
+    def open_it() -> None:
+        gc.disable()  # imports make much that lives for good, and searching it takes a fifth of their time
+        try:
+            from qsoviz.dashboard.shell import warmed
+            from qsoviz.dashboard.workspace import Workspace
+
+            future.set_result(warmed(Workspace(Study.open(folder))))
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    threading.Thread(target=open_it, daemon=True).start()
+    return future
+
+
+@cache
+def _warm_up() -> None:
+    """Load the other pages while the first is being read."""
+
+    def load() -> None:
+        from qsoviz.dashboard.pages import PAGES, page_named
+
+        with suppress(Exception):  # whatever fails here fails again, in view, when it is needed
+            import_module("qsoviz.plots.render")
+            for name in PAGES:
+                page_named(name)
+
+    threading.Thread(target=load, daemon=True).start()

@@ -1,0 +1,262 @@
+"""The main job in a real browser: tag, save, apply, export."""
+
+import csv
+import re
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from playwright.sync_api import expect
+
+import qsoviz
+from qsoanalysis import Study
+from qsoanalysis.study.saved_queues import save_queue
+from tests.browser import Server
+from tests.mocks import survey, verdict
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def exported(study, folder):
+    """The data of the library and of the basis."""
+    arrays = []
+    for what, hdus in (("library", ("WAVELENGTH", "FLUX", "IVAR")), ("basis", ("BASIS_VECTORS",))):
+        study.export(what, folder / f"{what}.fits", overwrite=True)
+        arrays += [fits.getdata(folder / f"{what}.fits", hdu, memmap=False) for hdu in hdus]
+    return arrays, fits.getdata(folder / "library.fits", "META", memmap=False)["archetype"].tolist()
+
+
+def test_tags_outlive_a_killed_server_and_reach_the_downloaded_catalogue(study, open_tab, tmp_path):
+    outliers, (_, entries) = study.analysis().clustering.outliers, exported(study, tmp_path)
+    with Server.of(study) as server:
+        tab = open_tab(server.url + "?page=outliers", "Ada")
+        tab.shows(outliers[0])
+        tab.press("1", "3", "c")
+        tab.page.keyboard.type("=4 <b>lines</b> u")  # none of these is a shortcut while typing
+        tab.save("Enter")
+        tab.shows(outliers[1])
+        tab.save("4", "Enter")
+        tab.save("2", "Enter")
+        tab.press("u")
+        tab.shows(outliers[2])
+        tab.save("3", "Enter")
+        tab.save("0", "Enter")
+        server.kill()
+        expect(tab.page.locator("html")).to_have_attribute("data-offline", "")
+        tab.page.goto("about:blank")
+        tab.problems.clear()  # the browser's own complaint about the lost connection
+
+    app = Path(qsoviz.__file__).with_name("app.py")
+    with Server(
+        "panel",
+        "serve",
+        app,
+        "--address",
+        "127.0.0.1",
+        "--port",
+        free_port(),
+        "--args",
+        study.folder,
+    ) as server:
+        tab.go(server.url.replace("localhost", "127.0.0.1") + "?page=outliers")
+        tab.shows(outliers[4])  # where Ada stopped
+        tab.page.locator(".card").first.click()
+        expect(tab.page.get_by_label("Comment")).to_have_value("=4 <b>lines</b> u")
+        expect(tab.form.locator("[aria-pressed=true]")).to_have_text(["1NAL", "3Peculiar"])
+        tab.turn_to("Export")
+        path = tab.download(tab.button("Download flagged.csv").click).path()
+        tab.page.goto("about:blank")
+    rows = {row["id"]: row for row in csv.DictReader(path.open(encoding="utf-8-sig"))}
+    assert [rows[name]["tags"] for name in outliers[:4]] == [
+        "nal;peculiar",
+        "misclassified",
+        "peculiar",
+        "ordinary",
+    ]
+    assert len(rows) == 4 and rows[outliers[0]]["inspector"] == "Ada"
+    assert rows[outliers[0]]["comment"].lstrip("'") == "=4 <b>lines</b> u"
+    assert set(exported(study, tmp_path)[1]) - set(entries) >= set(outliers[2:4])
+
+
+def test_rejecting_correcting_and_masking_change_the_exports_and_undo_restores_them(
+    study, open_tab, tmp_path, mock_survey
+):
+    analysis = study.analysis()
+    first, entries = exported(study, tmp_path)
+    cluster, other = analysis.library.table.query("status == 'in library'").nlargest(2, "size")[
+        "archetype"
+    ]
+    wrong = next(
+        name
+        for name in analysis.clustering.outliers
+        if mock_survey[name].truth.kind == "wrong_redshift"
+    )
+    with Server.of(study) as server:
+        tab = open_tab(f"{server.url}?page=clusters&cluster={cluster}", "Ada")
+        tab.save("r", "Enter")
+
+        tab.find(wrong)
+        tab.shows(wrong)
+        tab.page.get_by_label("Trial redshift").fill(f"{mock_survey[wrong].truth.z:.4f}")
+        tab.press("Enter")
+        expect(tab.form).to_contain_text("was z =")
+        tab.save("Enter")
+
+        tab.find(other)
+        tab.shows(other)
+        tab.press("m")
+        expect(tab.button("Mask")).to_have_attribute("aria-pressed", "true")
+        tab.drag(tab.at(6400), tab.at(6600))
+        expect(tab.form).to_contain_text("1 masked")
+        expect(tab.form.locator(".suggestion")).not_to_contain_text("Suggested")
+        tab.save("Enter")
+
+        tab.button("Apply 3").click()
+        tab.turn_to("Overview", "Last apply")
+        expect(
+            tab.page.get_by_role("row").filter(has_text="in library → rejected")
+        ).to_contain_text(cluster)
+        expect(tab.page.get_by_role("row").filter(has_text=wrong)).to_contain_text("outlier")
+        expect(tab.page.get_by_text("How the test fits changed")).to_be_visible()
+
+        after, (changed, remaining) = study.analysis(), exported(study, tmp_path)
+        assert cluster in entries and cluster not in remaining
+        assert after.spectra[wrong].z == round(mock_survey[wrong].truth.z, 4)
+        assert after.verdicts[other].masks == (pytest.approx((6400, 6600), abs=15),)
+        counts = [
+            each.library.entries[other].composite.stack.members_per_pixel.sum()
+            for each in (analysis, after)
+        ]
+        assert counts[0] - counts[1] > 100
+        assert not np.array_equal(changed[3], first[3])
+
+        for name in (other, wrong, cluster):
+            tab.press("u")
+            expect(tab.form).to_contain_text(f"Undid {name}")
+        tab.page.goto("about:blank")
+    assert all(
+        np.array_equal(*pair) for pair in zip(exported(study, tmp_path)[0], first, strict=True)
+    )
+
+
+def test_two_inspectors_get_through_a_dealt_queue_by_keyboard_alone(
+    browser, open_tab, tmp_path, count
+):
+    mocks = survey(count(24, 400), seed=5, repeats=0)
+    study = Study.create(tmp_path / "study", (each.spectrum for each in mocks.values()))
+    study.run("basis")
+    hands = save_queue(
+        study.folder, "all of them", "spectrum", list(mocks), ["Ada", "Ben"], 0.25
+    ).hands
+    keys = {"Ada": ("3", "peculiar"), "Ben": ("4", "misclassified")}
+    with Server.of(study) as server:
+        tabs = {name: open_tab(server.url + "?page=outliers") for name in hands}
+        for name, tab in tabs.items():
+            tab.press("n")
+            tab.page.keyboard.type(f"{name}\n")
+            expect(tab.form).to_contain_text("all of them: 1 of")
+        for turn in range(len(hands["Ada"])):
+            for name, tab in tabs.items():
+                assert tab.save(keys[name][0], "Enter") == hands[name][turn]
+        expect(tab.page.get_by_role("alert")).to_contain_text("You have been through all")
+
+        disputed = sorted(set(hands["Ada"]) & set(hands["Ben"]))
+        tab.page.get_by_label("Queue").select_option("conflicts")
+        expect(tab.form).to_contain_text(f"Conflicts: 1 of {len(disputed)}")
+        tab.button("Settle").click()
+        expect(tab.form).to_contain_text(f"Saved {disputed[0]}")
+        for each in tabs.values():
+            each.page.goto("about:blank")
+    said = [
+        (entry.verdict.inspector, entry.verdict.subject, *entry.verdict.tags)
+        for entry in study.log.entries()
+    ]
+    assert sorted(said[:-1]) == sorted(
+        (name, each, keys[name][1]) for name, hand in hands.items() for each in hand
+    )
+    assert [name for name, each in study.analysis().verdicts.items() if each.conflict] == disputed[
+        1:
+    ]
+
+
+def test_held_keys_and_keys_that_outrun_the_screen_tag_nothing_else(served, open_tab):
+    names = list(served.study.spectra)
+    tab = open_tab(f"{served.url}?page=outliers&queue=all&id={names[100]}", "Quick")
+    tab.page.evaluate("""() => {
+        const press = (key, repeat) => dispatchEvent(new KeyboardEvent("keydown", {key, repeat}))
+        for (const [key, repeat] of [["3"], ["3", true], ["Enter"], ["Enter", true], ["4"], ["Enter"]]) press(key, repeat)
+    }""")
+    expect(tab.page.get_by_role("alert")).to_contain_text("ignored")
+    tab.shows(names[101])
+    said = [
+        entry.verdict for entry in served.study.log.entries() if entry.verdict.inspector == "Quick"
+    ]
+    assert said == [verdict(names[100], "peculiar", inspector="Quick")]
+
+
+def test_many_are_tagged_at_once_and_undone_at_once(served, open_tab):
+    outliers = served.study.analysis().clustering.outliers
+    tab = open_tab(served.url + "?page=outliers", "Bulk")
+    for name in outliers[1:4]:
+        tab.button(f"Tick {name}").click()
+    expect(tab.form).to_contain_text("for 3 ticked")
+    tab.press("8", "Enter")
+    expect(tab.form).to_contain_text("Saved 3 verdicts")
+    assert [entry.verdict.subject for entry in served.study.log.last_action("Bulk")] == outliers[
+        1:4
+    ]
+    tab.press("u")
+    expect(tab.form).to_contain_text("Undid 3 verdicts")
+    assert not served.study.log.last_action("Bulk")
+
+
+def test_one_key_accepts_a_suggestion_and_a_blind_inspector_sees_neither(
+    served, open_tab, mock_survey
+):
+    star = next(
+        name
+        for name in served.study.analysis().clustering.outliers
+        if mock_survey[name].truth.kind == "star"
+    )
+    address = f"{served.url}?page=outliers&id={star}"
+    tab = open_tab(address, "<i>Sees</i>")
+    expect(tab.form).to_contain_text("Suggested: Misclassified")
+    assert star not in served.study.analysis().verdicts
+    tab.save("a")
+    assert served.study.analysis().verdicts[star].tags == ("misclassified",)
+    tab.press("s")
+    expect(tab.title).not_to_have_text(star)
+
+    other = open_tab(address, "Blind")
+    expect(other.form).to_contain_text("<i>Sees</i>: Misclassified")
+    other.press("h")
+    expect(other.page.get_by_role("dialog")).to_contain_text("stands")
+    other.press("Escape")
+    other.page.get_by_label("Blind").select_option("on")
+    expect(other.form).not_to_contain_text(re.compile("Sees|Suggested"))
+    expect(other.page.locator(".gallery")).not_to_contain_text("Misclassified")
+
+
+def test_a_member_is_dropped_and_mg_ii_is_set_with_a_click(served, open_tab):
+    entry = max(
+        served.study.analysis().library.included, key=lambda each: len(each.candidate.members)
+    )
+    name = entry.candidate.archetype
+    tab = open_tab(f"{served.url}?page=clusters&section=one-cluster&cluster={name}", "Curator")
+    row = tab.page.get_by_role("row").filter(has=tab.button("Drop")).nth(2)
+    member = row.get_attribute("data-subject")
+    row.get_by_role("button", name="Drop").click()
+    tab.page.get_by_label("What a click").select_option("centre:")
+    expect(tab.form).to_contain_text("1 dropped")
+    tab.page.mouse.click(*tab.at(2810))
+    expect(tab.form).to_contain_text("Mg II at")
+    tab.save("Enter")
+    saved = served.study.analysis().cluster_verdicts[name]
+    assert saved.dropped == (member,) and saved.mg_ii_centre == pytest.approx(2810, abs=6)
+    assert saved.verdicts[0].members == entry.candidate.members

@@ -1,0 +1,83 @@
+"""Faults that people have met in other spectrum viewers, where no browser is needed to see them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qsoanalysis import Spectrum
+from qsoanalysis.study.fits_one import fits_of
+from qsoanalysis.study.stages import STAGES, result_of
+from qsoanalysis.vetting.verdict import System
+from qsoviz.plots.scene import Look, Scene
+from qsoviz.plots.spectrum import SpectrumFigure
+from qsoviz.plots.thumbnail import thumbnail
+from tests.mocks import toy
+
+
+def scene(spectrum, smoothing=140, **fields):
+    return Scene(spectrum, spectrum.z, "", Look(smoothing=smoothing), **fields)
+
+
+def changed(spectrum, pixels, flux=None, ivar=None):
+    arrays = spectrum.flux.copy(), spectrum.ivar.copy()
+    for array, value in zip(arrays, (flux, ivar), strict=True):
+        array[pixels] = array[pixels] if value is None else value
+    return Spectrum.of(spectrum.id, spectrum.start, *arrays, z=spectrum.z)
+
+
+def test_smoothing_weighs_by_ivar_and_spreads_no_masked_pixel():
+    spectrum = changed(changed(toy(), 2000, flux=1e3, ivar=1e-9), 3000, flux=1e6, ivar=0)
+    flux = scene(spectrum).flux
+    assert np.flatnonzero(np.isnan(flux)).tolist() == [3000]
+    assert flux[[2000, 2999, 3001]] == pytest.approx(toy().flux[[2000, 2999, 3001]], rel=1e-3)
+
+
+def test_the_error_is_that_of_the_smoothed_flux():
+    smoothed, truth = scene(toy(sn=5), 280), scene(toy(), 280)
+    assert np.std((smoothed.flux - truth.flux) / smoothed.error) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("smoothing", [0, 140])
+def test_a_spike_does_not_set_the_y_range_but_a_line_does(smoothing):
+    spectrum = toy(sn=20)
+    low, high = scene(changed(spectrum, slice(2000, 2002), flux=5000), smoothing).y_range()
+    assert low <= 0 and toy().flux.max() < high < 1.5 * toy().flux.max()
+
+
+def test_mask_bits_blank_nothing():
+    spectrum = replace(toy(), mask=np.full(toy().flux.size, 0b1111110, np.uint8))
+    assert np.isfinite(scene(spectrum).flux).all()
+    assert len(scene(spectrum).shading()["left"]) == 6
+
+
+@pytest.mark.parametrize("lost", [slice(0, 2300), slice(2300, None), slice(3, None), slice(None)])
+@pytest.mark.parametrize("z", [2.0, np.nan])
+def test_a_missing_arm_or_redshift_is_still_drawn(lost, z):
+    spectrum = changed(toy(sn=10), lost, ivar=0).with_facts(z=z)
+    figure, shown = SpectrumFigure(), scene(spectrum, models={"model": toy().flux})
+    figure.show(shown)
+    figure.frame(shown)
+    assert all(
+        each.y_range.start < each.y_range.end for each in (figure.main, figure.strip, *figure.zooms)
+    )
+    assert "nan" not in thumbnail(spectrum)
+
+
+def test_markers_are_at_vacuum_wavelengths():
+    marks = scene(toy(z=0.0), absorbers=(System("Mg II", 0.0),)).markers()
+    assert marks["x"][marks["name"].index("[O III]")] == pytest.approx(
+        5008.24, abs=0.01
+    )  # 5006.84 in air
+    assert marks["x"][len(marks["name"]) - 7] == pytest.approx(2796.354, abs=0.01)  # 2795.53 in air
+
+
+def test_a_model_is_drawn_with_the_very_basis_that_gave_its_row(finished_study):
+    analysis = finished_study.analysis()
+    table = result_of("fits", analysis).table.query("sample == 'Standard'")
+    for name in table["id"].unique()[:5]:
+        found, rows = fits_of(analysis, name, STAGES), table[table["id"] == name]
+        assert [each.fit.z for each in found] == pytest.approx(rows["z"].tolist(), abs=1e-9)
+        for each, chi2 in zip(found, rows["chi2"], strict=True):
+            residual = np.nan_to_num(each.spectrum.flux - each.model(each.spectrum.grid))
+            assert (residual**2 * each.spectrum.ivar).sum() == pytest.approx(chi2, rel=0.01)
