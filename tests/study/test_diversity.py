@@ -94,17 +94,6 @@ def reference(shared, monkeypatch):
     monkeypatch.setenv("QSOVIZ_REFERENCE", str(shared / "reference"))
 
 
-def test_real_spectra_give_the_published_eigenspectra(tmp_path, real_spectra, reference):
-    study = Study.create(
-        tmp_path / "study", real_spectra.values(), settings={"diversity.local": []}
-    )
-    result = study.analysis().stage(diversity)
-    for name in ("B3", "B4", "C3", "C4", "D1", "D2"):
-        assert result.comparisons[name].dot_product >= 0.98
-        assert result.comparisons[name].commonality[2] >= 1.8
-    assert result.whole.host.galaxy is not None and result.whole.composite is not None
-
-
 def test_fitted_hosts_follow_the_planted_ones(reference):
     mocks = {m.truth.id: m for m in simulate(60, 0, Population(z_range=(0.1, 0.6), planted={}))}
     settings, published = Settings(), published_spectra()

@@ -117,8 +117,9 @@ def rebuild(view: View, result: Diversity) -> Iterator[Block]:
             yield Note(f"{name} has no redshift, or too little light within the set {found.name}.")
             continue
         used = min(int(count.value), len(modes_of(found)))
+        words = f"{used} modes" if used > 1 else "1 mode"
         figures = "Figure 14" if found is whole else "Figures 12, 13 and 27"
-        caption = f"{figures}: {used} modes leave a reduced χ² of {rebuilt.reduced_chi2:.2f}."
+        caption = f"{figures}: {words}, with a reduced χ² of {rebuilt.reduced_chi2:.2f}."
         chart = reconstruction_chart(
             f"{name} from {found.name}", rebuilt, caption, HIDDEN[hide.value]
         )
