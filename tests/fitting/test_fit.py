@@ -50,10 +50,13 @@ def test_doubtful_fits_carry_their_warnings(settings):
         "little_data": replace(good, ivar=good.ivar * (np.arange(OBSERVED.size) % 200 == 0)),
         "edge": observe(TOY, Z_RANGE[1] + 0.004),
         "small_delta_chi2": observe(TOY, 2.0, sn=0.02),
+        "poor_fit": observe(TOY, 0.1, sn=30).scaled(
+            np.float32(1.5 + np.sin(OBSERVED.wavelength / 700))
+        ),
         "inverted_lines": observe(TOY, 2.0, (1, 0, -1.3)),
     }
     fits = Fitter(TOY, settings)(list(cases.values()))
-    assert [word in fit.warning for word, fit in zip(cases, fits, strict=True)] == [True] * 5
+    assert [word in fit.warning for word, fit in zip(cases, fits, strict=True)] == [True] * 6
     assert np.isnan(fits[0].z)
 
 

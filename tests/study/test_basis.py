@@ -13,7 +13,7 @@ from qsoanalysis.eigenspectra.training import CONTROL, STUDY
 from qsoanalysis.fitting import judging
 from qsoanalysis.simulate.mocks import simulate
 from qsoanalysis.simulate.settings import Population
-from qsoanalysis.study import evaluation
+from qsoanalysis.study import evaluation, fits_contest
 from qsoanalysis.study import fits as fits_stage
 from qsoanalysis.study.basis import bases
 from qsoanalysis.study.basis_uses import archetype_shares, continuum_of
@@ -182,6 +182,13 @@ def test_archetypes_shares_add_up_in_each_bin(analysis):
     assert set(shares["archetype"]) <= set(analysis.library.entries)
 
 
+def test_fits_are_the_same_in_chunks_on_other_processes(analysis, copy, monkeypatch):
+    ids, basis = analysis.ids_in("bal"), analysis.stage(bases).sets[0].basis
+    whole = fits_contest.Contest.of(analysis, basis).fit(ids, basis.leading(2))
+    monkeypatch.setattr(fits_contest, "CHUNK", len(ids) // 2)
+    assert fits_contest.Contest.of(copy.analysis(), basis).fit(ids, basis.leading(2)).equals(whole)
+
+
 def test_any_template_file_can_be_a_rival(copy):
     write_template(toy_basis(), copy.folder / "toy.fits", Provenance(""))
     write_template(toy_basis(z_range=(0.1, 1)), copy.folder / "low.fits", Provenance(""))
@@ -202,6 +209,8 @@ def test_files_are_fitted_with_a_study_or_a_template(study, mocks, tmp_path):
     used = [np.count_nonzero(spectrum.ivar * ~forest), np.count_nonzero(spectrum.ivar)]
     assert table["n_pixels"].tolist()[::2] == used
     assert miss(table["z"], spectrum.z).max() < 1500
+    elsewhere = fit_files([spectrum], load_models([study.folder], z_range=(1.7, 1.9))).table
+    assert "outside_range" in elsewhere["warning"][0]
     with pytest.raises(InputError, match="must rise"):
         load_models([study.folder], z_range=(2, 1))
     with pytest.raises(InputError, match="Two bases are named"):

@@ -18,6 +18,8 @@ BAL_LINES_END = position(3000)  # a host galaxy can make the redder lines dip
 CORE = round(2000 / PIXEL_VELOCITY)  # pixels either side of a line's centre
 REACH = round(9000 / PIXEL_VELOCITY)  # to the far end of the continuum that it is set against
 RIVAL_VELOCITY = 3000.0  # km/s; two bases can place one solution nearly this far apart
+SMOOTH_BLOCK = 250  # pixels, wider than a broad line
+POOR_MARGIN = 50.0  # in chi-square: more than a smooth continuum gains on noise
 MIN_DEPTH = 0.03  # of that continuum; a quasar with hardly any lines is not inverted
 
 
@@ -62,7 +64,10 @@ class Ranker:
             doubts |= Doubt.SMALL_DELTA_CHI2.value
         if ranked and self._inverted(spectrum, best):
             doubts |= Doubt.INVERTED_LINES.value
-        gaps = [other.score - best.score for other in others if not other.doubts]
+        if ranked and self.lines and best.score > _smooth_chi2(spectrum) + POOR_MARGIN:
+            doubts |= Doubt.POOR_FIT.value
+        rivals = [other for other in others if not other.doubts & ~Doubt.INVERTED_LINES.value]
+        gaps = [other.score - best.score for other in rivals if other.score >= best.score]
         return Fit(spectrum.id, self.basis.name, (best, *others), min(gaps, default=0.0), doubts)
 
     def _contrast(self, centre: int) -> Floats:
@@ -89,3 +94,11 @@ class Ranker:
             if height < 0
             and spectrum.ivar[max(at + offset - CORE, 0) : max(at + offset + CORE, 0)].any()
         ]
+
+
+def _smooth_chi2(spectrum: Spectrum) -> float:
+    """About straight lines through the means of wide blocks of pixels."""
+    pixels, ivar = np.arange(spectrum.flux.size), spectrum.ivar.astype(float)
+    sums = np.add.reduceat([ivar, ivar * pixels, ivar * spectrum.flux], pixels[::SMOOTH_BLOCK], 1)
+    weight, centre, level = sums[:, sums[0] > 0]
+    return float((spectrum.flux - np.interp(pixels, centre / weight, level / weight)) ** 2 @ ivar)

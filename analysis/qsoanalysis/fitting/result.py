@@ -12,14 +12,16 @@ from qsoanalysis.arrays import Floats
 
 
 class Doubt(IntFlag):
-    """Why a fit may be wrong. The bits are those of SDSS's and redrock's ZWARN."""
+    """Why a fit may be wrong. Bits up to 10 stand where SDSS's and redrock's ZWARN has them."""
 
     LITTLE_DATA = 1 << 1
     SMALL_DELTA_CHI2 = 1 << 2
+    POOR_FIT = 1 << 4  # a smooth continuum fits better, as when z lies outside the range
     EDGE = 1 << 5  # chi-square is lowest at an end of the range
     INVERTED_LINES = 1 << 6
     NO_DATA = 1 << 9
     BAD_MINIMUM = 1 << 10  # chi-square has no curvature there
+    OUTSIDE_RANGE = 1 << 12  # the file's own redshift was not among those tried
 
     @property
     def words(self) -> str:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,18 +21,20 @@ from qsoanalysis.fitting.comparison import (
 )
 from qsoanalysis.fitting.statistics import CATALOGUE
 from qsoanalysis.lines.mg_ii import fit_mg_ii
-from qsoanalysis.parallel import batches, report
+from qsoanalysis.parallel import batches, on_processes
 from qsoanalysis.prepare.calibrate import NOT_THE_QUASAR, calibrate
-from qsoanalysis.prepare.measure import with_troughs
+from qsoanalysis.prepare.measure import comparable, with_troughs
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 from qsoanalysis.study.basis import Span, control
 from qsoanalysis.study.reference import PUBLISHED_BASES, published_bases
+from qsoanalysis.study.settings import Settings
+from qsoanalysis.study.store import Store
 
 if TYPE_CHECKING:
     from qsoanalysis.study.analysis import Analysis
 
-CHUNK = 1024  # spectra held in memory at once
+CHUNK = 512  # spectra in a task
 NO_PUBLISHED = (
     "No published basis was found, so the comparison is with a control made the way B12 was, from "
     "this study's own spectra. `qsoviz fetch` adds B12, Brodzeller & Dawson's basis and DESI's."
@@ -58,13 +62,39 @@ VARIANTS = (
 
 def prepared(analysis: "Analysis", name: str, corrections: Corrections = PLAIN) -> Spectrum:
     """A spectrum as the tests fit it: no weight on the forest, poor pixels or a BAL's troughs."""
-    spectrum, settings = analysis.spectra[name], analysis.settings
-    if name in analysis.stage(_bals):
+    bal = name in analysis.stage(_bals)
+    return _masked(analysis.spectra[name], analysis.settings, corrections, bal=bal)
+
+
+def _masked(
+    spectrum: Spectrum, settings: Settings, corrections: Corrections, *, bal: bool
+) -> Spectrum:
+    if bal:
         spectrum = with_troughs(spectrum, settings.calibration, settings.troughs)
     spectrum = calibrate(
         spectrum, settings.calibration, dust=corrections.dust, absorption=corrections.absorption
     )
     return spectrum.hiding(NOT_THE_QUASAR | Mask.TROUGH)
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """All that another process needs to fit a chunk of a study's spectra."""
+
+    basis: Basis
+    settings: Settings
+    corrections: Corrections
+    pixels: Grid
+    bals: frozenset[str]
+
+    def __call__(self, chunk: Store) -> pd.DataFrame:
+        spectra = [
+            only_on(
+                _masked(each, self.settings, self.corrections, bal=name in self.bals), self.pixels
+            )
+            for name, each in chunk.items()
+        ]
+        return fit_with_regions(spectra, self.basis, self.settings.fitting)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +119,14 @@ class Contest:
         """The fits of the study's spectra, from the cache if nothing has changed."""
         analysis, settings = self.analysis, self.analysis.settings
         basis = basis.with_polynomial(corrections.polynomial)
+        bals = analysis.stage(_bals).intersection(ids)
+        task = _Task(basis, settings, corrections, self.pixels, bals)
 
         def compute() -> pd.DataFrame:
-            tables, chunks = [], batches(ids, CHUNK) or [[]]
-            for done, chunk in enumerate(chunks):
-                report(f"Fitting with {basis.name}", done, len(chunks))
-                spectra = [prepared(analysis, name, corrections) for name in chunk]
-                tables.append(self.fit_all(spectra, basis))
-            report(f"Fitting with {basis.name}", len(chunks), len(chunks))
+            tables = on_processes(task, _chunks(analysis, ids), f"Fitting with {basis.name}")
             return pd.concat(tables, ignore_index=True)
 
-        bals = sorted(analysis.stage(_bals).intersection(ids))
-        spectra = analysis.pixels_key(ids), bals, settings.troughs, corrections, self.pixels
+        spectra = analysis.pixels_key(ids), sorted(bals), settings.troughs, corrections, self.pixels
         return analysis.cache.get("fits", (spectra, basis, settings.fitting), pd.DataFrame, compute)
 
     def fit_all(self, spectra: Sequence[Spectrum], basis: Basis) -> pd.DataFrame:
@@ -114,22 +140,34 @@ def known_of(analysis: "Analysis", ids: Sequence[str]) -> pd.DataFrame:
     # A catalogue's Mg II redshift was sought near its own redshift, so it falls with that one.
     listed = rows["z_mg_ii"].where(rows["z_source"] != "verdict")
     missing = rows.index[listed.isna()].tolist()
+
+    def measure() -> list[float]:
+        task, chunks = partial(_mg_ii_redshifts, settings), _chunks(analysis, missing)
+        return list(chain.from_iterable(on_processes(task, chunks, "Measuring Mg II")))
+
     inputs = analysis.pixels_key(missing), settings.mg_ii
-    measured = analysis.cache.get(
-        "mg-ii", inputs, list[float], lambda: [_mg_ii_redshift(analysis, name) for name in missing]
-    )
+    measured = analysis.cache.get("mg-ii", inputs, list[float], measure)
     z = listed.fillna(pd.Series(measured, missing, float))
     source = listed.notna().map({True: "catalogue", False: "measured"}).where(z.notna(), "")
     table = {"sn": rows["sn"], "z_catalog": rows["z"], "z_mg_ii": z, "mg_ii_source": source}
     return pd.DataFrame(table).rename_axis("id").reset_index()
 
 
-def _mg_ii_redshift(analysis: "Analysis", name: str) -> float:
-    rest = analysis.comparable(name)
-    line = fit_mg_ii(rest, analysis.settings.mg_ii)
-    # The rest frame is a whole number of pixels from the observed one, not the redshift itself.
-    stretch = analysis.spectra[name].wavelength[0] / rest.wavelength[0]
-    return math.nan if line.problem else float(stretch * (1 + line.velocity / SPEED_OF_LIGHT) - 1)
+def _chunks(analysis: "Analysis", ids: Sequence[str]) -> list[Store]:
+    return [analysis.spectra.subset(chunk) for chunk in batches(ids, CHUNK) or [[]]]
+
+
+def _mg_ii_redshifts(settings: Settings, chunk: Store) -> list[float]:
+    redshifts = []
+    for spectrum in chunk.values():
+        rest = comparable(spectrum, settings.calibration)
+        line = fit_mg_ii(rest, settings.mg_ii)
+        # The rest frame is a whole number of pixels from the observed one, not the redshift itself.
+        stretch = float(spectrum.wavelength[0] / rest.wavelength[0])
+        redshifts.append(
+            math.nan if line.problem else stretch * (1 + line.velocity / SPEED_OF_LIGHT) - 1
+        )
+    return redshifts
 
 
 def _bals(analysis: "Analysis") -> frozenset[str]:

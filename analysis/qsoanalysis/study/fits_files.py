@@ -14,7 +14,7 @@ from qsoanalysis.eigenspectra.redrock_files import MAX_REDSHIFT, read_template
 from qsoanalysis.errors import InputError
 from qsoanalysis.fitting.fit import fit_spectra
 from qsoanalysis.fitting.ranking import best_of
-from qsoanalysis.fitting.result import fit_table
+from qsoanalysis.fitting.result import Doubt, fit_table
 from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.spectra.read import Item
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
@@ -46,7 +46,14 @@ class Model:
         ]
         by_basis = [list(fit_spectra(masked, basis, settings)) for basis in self.bases]
         winners = [best_of(fits, settings) for fits in zip(*by_basis, strict=True)]
-        return fit_table([fit for _, fit in winners]).assign(
+        low, high = self.bases[0].z_range[0], self.bases[-1].z_range[1]
+        fits = [
+            replace(fit, doubts=fit.doubts | Doubt.OUTSIDE_RANGE.value)
+            if each.z < low or each.z > high
+            else fit
+            for each, (_, fit) in zip(spectra, winners, strict=True)
+        ]
+        return fit_table(fits).assign(
             subtype=[self.bases[number].subtype for number, _ in winners],
             z_catalog=[each.z for each in spectra],
             file=[each.facts.file for each in spectra],
