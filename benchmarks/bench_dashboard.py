@@ -17,9 +17,12 @@ LOOKING = 150  # ms on each spectrum, which is quicker than any person
 # From a key or a click until the page shows the result and every plot is painted.
 _TIME = """async ([keys, selector, done]) => {
     const find = (root, query) => root.querySelector(query)
-        ?? [...root.querySelectorAll("*")].reduce((found, each) => found ?? (each.shadowRoot && find(each.shadowRoot, query)), null)
-    const [form, heading, bar] = window.parts ??= [".verdict", ".heading", ".bar"].map((each) => find(document, each))
-    const before = form.dataset.subject, button = selector && (bar.querySelector(selector) ?? heading.querySelector(selector))
+        ?? [...root.querySelectorAll("*")].filter((each) => each.shadowRoot)
+            .reduce((found, each) => found ?? find(each.shadowRoot, query), null)
+    const [form, heading, bar] = window.parts
+        ??= [".verdict", ".heading", ".bar"].map((each) => find(document, each))
+    const before = form.dataset.subject
+    const button = selector && (bar.querySelector(selector) ?? heading.querySelector(selector))
     const arrived = () => done ? bar.dataset.section == done : form.dataset.subject != before
     const start = performance.now()
     if (button) button.click()
@@ -77,7 +80,10 @@ def measure(study: Study) -> Iterator[Row]:
             }
             for what, found in (("page", pages), ("section", times)):
                 slowest = max(found, key=found.__getitem__)
-                ours = f"median {np.median(list(found.values())):.2f} s, slowest {found[slowest]:.2f} s ({slowest})"
+                ours = (
+                    f"median {np.median(list(found.values())):.2f} s, slowest "
+                    f"{found[slowest]:.2f} s ({slowest})"
+                )
                 yield within(f"dashboard: first visit to each {what}", found[slowest], 1, ours)
             tab.context.close()
 

@@ -42,9 +42,8 @@ def _rows(section: Section, prefix: str) -> Iterator[str]:
 def text() -> str:
     lines = [INTRODUCTION]
     for name, changes in RECIPES.items():
-        lines.append(
-            f"| `{name}` | {', '.join(f'`{key}={json.dumps(value)}`' for key, value in changes.items())} |"
-        )
+        sets = ", ".join(f"`{key}={json.dumps(value)}`" for key, value in changes.items())
+        lines.append(f"| `{name}` | {sets} |")
     for name, section in Settings():
         lines += [
             f"\n## {name}\n\n| Setting | Default | Meaning |\n|---|---|---|",

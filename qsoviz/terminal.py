@@ -76,13 +76,15 @@ def print_results(analysis: "Analysis", stages: Collection[str]) -> None:
         held = int((analysis.library.table["status"] == "held out").sum())
         outliers = len(analysis.clustering.outliers)
         print(
-            f"Library: {len(analysis.library.included):,} entries; {held:,} clusters held out; {outliers:,} outliers."
+            f"Library: {len(analysis.library.included):,} entries; {held:,} clusters held out; "
+            f"{outliers:,} outliers."
         )
         notes += analysis.clustering.notes
     if "fits" in stages:
         for row in result_of("fits", analysis).ratios.query("sample == 'Standard'").itertuples():
             print(
-                f"Median chi-square ratio to {row.against}: {row.median_ratio:.3f} on {row.spectra:,} spectra."
+                f"Median chi-square ratio to {row.against}: {row.median_ratio:.3f} on "
+                f"{row.spectra:,} spectra."
             )
     notes += [
         note

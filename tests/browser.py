@@ -142,7 +142,8 @@ class Tab:
     def at(self, x):
         """The screen position of an x of the viewer's main figure."""
         return self.figure(
-            f"[view.el.getBoundingClientRect().x + view.frame.x_scale.compute({x}), view.el.getBoundingClientRect().y + 100]"
+            f"[view.el.getBoundingClientRect().x + view.frame.x_scale.compute({x}), "
+            "view.el.getBoundingClientRect().y + 100]"
         )
 
     def drag(self, start, end):

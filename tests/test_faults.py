@@ -19,7 +19,8 @@ from qsoanalysis import Study
 from qsoanalysis.vetting.verdict import Verdict
 study = Study.open(sys.argv[1])
 for name in itertools.cycle(study.spectra):
-    print(study.record([Verdict(subject=name, inspector="Ada", tags=("unsure",))])[0].uuid, flush=True)
+    (entry,) = study.record([Verdict(subject=name, inspector="Ada", tags=("unsure",))])
+    print(entry.uuid, flush=True)
 """
 # Says when the imports are over, so that the random moments fall in the work and not before it.
 COMMAND = """
@@ -71,7 +72,7 @@ def library(study, path):
 
 def test_no_acknowledged_verdict_is_lost_to_a_kill(study, moments):
     for share in moments:
-        acknowledged = {line for line in killed(share / 3, TAGGER, study.folder).split("\n")[:-1]}
+        acknowledged = set(killed(share / 3, TAGGER, study.folder).split("\n")[:-1])
         assert acknowledged and acknowledged <= {
             entry.uuid for entry in Study.open(study.folder).log.entries()
         }

@@ -51,7 +51,7 @@ def workspace_of(folder: Path) -> "Future[Workspace]":
     future: Future[Workspace] = Future()
 
     def open_it() -> None:
-        gc.disable()  # imports make much that lives for good, and searching it takes a fifth of their time
+        gc.disable()  # collecting garbage takes a fifth of the imports' time, and finds none
         try:
             from qsoviz.dashboard.shell import warmed
             from qsoviz.dashboard.workspace import Workspace

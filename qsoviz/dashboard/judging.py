@@ -211,7 +211,10 @@ def _advance(state: State) -> None:
     if following := next(unseen, None) or next(iter(later), None):
         state.open(worklist.kind, following)
     else:
-        state.notice = f"You have been through all {len(worklist.ids)}. Apply takes your verdicts to the library."
+        state.notice = (
+            f"You have been through all {len(worklist.ids)}. "
+            "Apply takes your verdicts to the library."
+        )
 
 
 def undo(state: State, event: Event) -> None:
@@ -231,6 +234,7 @@ def undo(state: State, event: Event) -> None:
 
 def similar(state: State, event: Event) -> None:
     worklist = state.worklist if state.worklist.kind == "spectrum" else state.queue("outliers")
+    assert worklist
     unseen = [name for name in worklist.ids if not state.own_verdict("spectrum", name)]
     found = most_similar(state.analysis, state.last_judged, unseen[:SIMILAR_CANDIDATES], 1)
     if not found:

@@ -62,7 +62,7 @@ class PagePane:
             sizing_mode="stretch_both", styles={"overflow": "hidden auto", "padding-bottom": "16px"}
         )
         self._regions: list[Region] = []  # kept from page to page, as they are slow to make
-        self._inputs: object = None
+        self._inputs: tuple[object, ...] = ()
         self._blocks: list[Block] = []
         self._charts: dict[int, _Shown] = {}
         self._listings: dict[str, Listing] = {}  # by title

@@ -51,7 +51,7 @@ class Region(JSComponent):
         self.download(name, table_bytes(table, name))
 
     def save_figure(self, name: str, figure: Any) -> None:
-        """Have the browser draw a Bokeh figure out of sight, and save it as the name's suffix says."""
+        """Have the browser draw a Bokeh figure out of sight, and save it as PNG or SVG."""
         suffix = name.rpartition(".")[2]
         figure.update(output_backend="svg" if suffix == "svg" else "canvas", toolbar_location=None)
         self._send_msg(

@@ -133,5 +133,8 @@ def _cluster_scene(state: State) -> Scene:
         )
     peak = draft.mg_ii_centre or (fit.line.centre if fit.line and not fit.problem else centre)
     simulated = "   (simulated)" if analysis.contents.simulated else ""
-    title = f"Composite of {state.subject}   z = {analysis.sample['z'].at[state.subject]:.5f}{simulated}"
+    title = (
+        f"Composite of {state.subject}   z = "
+        f"{analysis.sample['z'].at[state.subject]:.5f}{simulated}"
+    )
     return Scene(stacked, peak / centre - 1, title, state.look, models, composite=True)

@@ -1,4 +1,4 @@
-"""The dashboard for one browser tab: the top bar, the page, the viewer, and the actions between them."""
+"""One browser tab's dashboard: the top bar, the page, the viewer, and the actions between them."""
 
 import logging
 import os
@@ -53,9 +53,8 @@ class Shell:
     def __init__(self, state: State) -> None:
         self.state = state
         self.bar = Region(self.dispatch, height=44)
-        page, viewer, form = (
-            part(state, self.dispatch) for part in (PagePane, Viewer, VerdictForm)
-        )
+        page, viewer = PagePane(state, self.dispatch), Viewer(state, self.dispatch)
+        form = VerdictForm(state, self.dispatch)
         actions = (
             *navigation.ACTIONS,
             *judging.ACTIONS,
@@ -89,7 +88,7 @@ class Shell:
         self._share_width()
 
     def dispatch(self, event: Event) -> None:
-        """Carry out an action. The browser gets all of its effects at once, or a sentence on why not."""
+        """Carry out an action. The browser gets all its effects at once, or else a sentence."""
         state = self.state
         with pn.io.hold():
             try:

@@ -1,4 +1,4 @@
-"""One browser tab's state. Actions change it, the parts of the page watch it, and the URL mirrors it."""
+"""One browser tab's state. Actions change it, the page watches it, and the URL mirrors it."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class State(param.Parameterized):
     notice = param.String()
     progress = param.String()
 
-    kind = param.String("spectrum")
+    kind: Any = param.String("spectrum")
     subject = param.String()  # the spectrum or cluster in the viewer
     cluster = param.String()  # the last cluster that was
     worklist = param.Parameter()
@@ -124,22 +124,25 @@ class State(param.Parameterized):
     @property
     def view(self) -> View:
         return View(
-            *(
-                self.analysis,
-                self.ready,
-                self.live,
-                self.workspace.study.config,
-                self.workspace.previous,
-            ),
-            *(self.options, self.subject, self.cluster, self.worklist, self.inspector, self.blind),
+            analysis=self.analysis,
+            ready=self.ready,
+            live=self.live,
+            config=self.workspace.study.config,
+            previous=self.workspace.previous,
+            options=self.options,
+            spectrum=self.subject,
+            cluster=self.cluster,
+            worklist=self.worklist,
+            inspector=self.inspector,
+            blind=self.blind,
         )
 
     # What is on screen, and what comes next
 
     def exists(self, kind: str, subject: str) -> bool:
         if kind == "cluster":
-            entry = "library" in self.ready and self.analysis.library.entries.get(subject)
-            return bool(entry) and entry.candidate.kind == "composite"
+            entry = self.analysis.library.entries.get(subject) if "library" in self.ready else None
+            return entry is not None and entry.candidate.kind == "composite"
         return subject in self.analysis.store
 
     def open(self, kind: str, subject: str) -> None:
@@ -229,7 +232,7 @@ class State(param.Parameterized):
         )
 
     def saved_draft(self, kind: Kind, subject: str) -> Verdict:
-        """The inspector's own verdict, or else a blank one at the redshift that others corrected."""
+        """The inspector's own verdict, or a blank one at the redshift that others corrected."""
         if own := self.own_verdict(kind, subject):
             return replace(own, inspector=_DRAFTER)
         z = merge(self.visible_verdicts(kind, subject)).z

@@ -34,26 +34,15 @@ _SMOOTHINGS = {sigma: f"σ {sigma} km/s" if sigma else "Unsmoothed" for sigma in
 
 class Viewer:
     def __init__(self, state: State, dispatch: Callable[[Event], None]) -> None:
-        self.state, self.figure = state, SpectrumFigure()
+        self.state, self._dispatch, self.figure = state, dispatch, SpectrumFigure()
         self.header = Region(dispatch, height=80)
         self.plots = pn.pane.Bokeh(self.figure.layout, sizing_mode="stretch_both", margin=0)
         self._drawn: object = None
         self._framed: tuple[object, int] = None, 0  # what the x range suits, and the smoothing
 
-        def send(action: str, *x: float) -> None:
-            dispatch(Event(action, " ".join(map(str, x)), subject=state.subject, kind=state.kind))
-
         for plot in (self.figure.main, self.figure.strip):
-            plot.on_event(
-                SelectionGeometry,
-                lambda e: (
-                    e.final
-                    and e.geometry["type"] == "rect"
-                    and send("drag", e.geometry["x0"], e.geometry["x1"])
-                ),
-            )
-            plot.on_event(Tap, lambda e: state.marking and send("mark", e.x))
-            plot.on_event(DoubleTap, lambda e: send("zoom_out"))
+            for gesture in (SelectionGeometry, Tap, DoubleTap):
+                plot.on_event(gesture, self._gesture)
         watched = ["kind", "subject", "drafts", "look", "overlay", "masking", "marking", "cutout"]
         state.param.watch(
             self.refresh, [*watched, "analysis", "ready", "live", "options", "inspector"]
@@ -97,6 +86,14 @@ class Viewer:
             curves=zip(self.scene.curves, MODEL_COLOURS, strict=False),
             masks=[MASKS[kind] for kind in self.scene.masks],
         )
+
+    def _gesture(self, event: Any) -> None:
+        if isinstance(event, DoubleTap):
+            self._dispatch(Event("zoom_out"))
+        elif isinstance(event, Tap) and self.state.marking:
+            self._dispatch(Event("mark", str(event.x)))
+        elif isinstance(event, SelectionGeometry) and event.geometry["type"] == "rect":
+            self._dispatch(Event("drag", "{x0} {x1}".format(**event.geometry)))
 
     def _visible(self) -> tuple[float, float]:
         return self.figure.main.x_range.start, self.figure.main.x_range.end

@@ -1,4 +1,4 @@
-"""What every browser tab on one study shares: the applied analysis, the log, and the running job."""
+"""What all browser tabs on a study share: the applied analysis, the log and the running job."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""A chart as plain data. `render` draws it with HoloViews, for the dashboard and the report alike."""
+"""A chart as plain data. `render` draws it, for the dashboard and the report alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

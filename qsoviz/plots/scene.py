@@ -42,7 +42,7 @@ class Look:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """One spectrum. `models`, `excess`, `unabsorbed` and `band` have a value for each of its pixels."""
+    """One spectrum. `models`, `excess`, `unabsorbed` and `band` have a value per pixel."""
 
     spectrum: Spectrum
     z: float  # where the lines are marked

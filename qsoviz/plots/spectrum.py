@@ -25,7 +25,7 @@ NOTHING = np.zeros(0, np.float32)
 class SpectrumFigure:
     def __init__(self) -> None:
         self._ink: list[Any] = []  # glyphs in the theme's own ink
-        options = {"toolbar_location": None, "tools": [], "min_border_right": 12}
+        options: dict[str, Any] = {"toolbar_location": None, "tools": [], "min_border_right": 12}
         x_range = Range1d(0, 1)
         self.main = figure(
             name="spectrum", x_range=x_range, y_range=(0, 1), sizing_mode="stretch_both", **options

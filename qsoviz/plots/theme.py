@@ -1,4 +1,4 @@
-"""Colours, and the look of every figure. The data colours are Okabe and Ito's colour-blind-safe set."""
+"""The look of every figure. The data colours follow Okabe and Ito's colour-blind-safe set."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -116,7 +116,8 @@ def test_selecting_in_one_plot_lists_the_spectra_and_selects_them_in_the_other(s
     expect(tab.page.get_by_text("Selected spectra")).to_be_attached()
     selected = tab.page.evaluate("""[...Bokeh.documents[0].all_models]
         .filter((model) => model.type == "ColumnDataSource" && model.selected.indices.length)
-        .map((model) => model.data.id ? Array.from(model.selected.indices, (row) => model.data.id[row]) : null)""")
+        .map((model) => model.data.id
+            ? Array.from(model.selected.indices, (row) => model.data.id[row]) : null)""")
     assert None in selected  # a histogram's bars
     names = sorted(name for each in selected for name in each or ())
     tab.shows(names[0])

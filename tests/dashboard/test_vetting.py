@@ -190,7 +190,8 @@ def test_held_keys_and_keys_that_outrun_the_screen_tag_nothing_else(served, open
     tab = open_tab(f"{served.url}?page=outliers&queue=all&id={names[100]}", "Quick")
     tab.page.evaluate("""() => {
         const press = (key, repeat) => dispatchEvent(new KeyboardEvent("keydown", {key, repeat}))
-        for (const [key, repeat] of [["3"], ["3", true], ["Enter"], ["Enter", true], ["4"], ["Enter"]]) press(key, repeat)
+        const keys = [["3"], ["3", true], ["Enter"], ["Enter", true], ["4"], ["Enter"]]
+        for (const [key, repeat] of keys) press(key, repeat)
     }""")
     expect(tab.page.get_by_role("alert")).to_contain_text("ignored")
     tab.shows(names[101])

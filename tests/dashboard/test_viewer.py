@@ -18,7 +18,8 @@ def tab(served, open_tab, names):
 
 def markers(tab):
     return tab.figure(
-        "(({name, x}) => Object.fromEntries(name.map((each, row) => [each, x[row]])))(plot.renderers[1].data_source.data)"
+        "(({name, x}) => Object.fromEntries(name.map((each, row) => [each, "
+        "x[row]])))(plot.renderers[1].data_source.data)"
     )
 
 
@@ -62,7 +63,8 @@ def test_line_markers_outlast_a_zoom_and_no_legend_covers_the_data(tab):
     )
     assert (
         tab.figure(
-            "(({y_range_name}) => view.frame.y_scales.get(y_range_name).compute(1) - view.frame.bbox.top)(plot.renderers[2])"
+            "(({y_range_name}) => view.frame.y_scales.get(y_range_name).compute(1) - "
+            "view.frame.bbox.top)(plot.renderers[2])"
         )
         == 0
     )

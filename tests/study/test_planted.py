@@ -27,7 +27,8 @@ def test_impostors_are_outliers_or_held_out_and_ordinary_quasars_are_not(tmp_pat
     kinds = pd.Series({name: mocks[name].truth.kind for name in analysis.ids_in("training")})
     caught = ~analysis.may_train[kinds.index]
     print(
-        f"caught {caught[kinds.isin(IMPOSTORS)].mean():.1%} of {kinds.isin(IMPOSTORS).sum()}, and {caught[kinds == 'ordinary'].mean():.1%}"
+        f"caught {caught[kinds.isin(IMPOSTORS)].mean():.1%} of {kinds.isin(IMPOSTORS).sum()}, and "
+        f"{caught[kinds == 'ordinary'].mean():.1%}"
     )
     assert kinds.isin(IMPOSTORS).sum() >= 50
     assert caught[kinds.isin(IMPOSTORS)].mean() >= 0.9

@@ -42,11 +42,21 @@ def imported(study, text, tmp_path):
 def test_verdicts_survive_a_round_trip_and_a_second_import_adds_nothing(
     study, twin, names, tmp_path, suffix
 ):
-    study.record([
-        verdict(names[0], "nal", "FeLoBAL", comment=AWKWARD, masks=((4000.125, 4010),), absorbers=(System("Mg II", 1.507),), confidence=3),
-        verdict(names[0], "peculiar", inspector="Zoë"),
-        verdict(names[1], z=1.23456, true_class="QSO"),
-    ])  # fmt: skip
+    study.record(
+        [
+            verdict(
+                names[0],
+                "nal",
+                "FeLoBAL",
+                comment=AWKWARD,
+                masks=((4000.125, 4010),),
+                absorbers=(System("Mg II", 1.507),),
+                confidence=3,
+            ),
+            verdict(names[0], "peculiar", inspector="Zoë"),
+            verdict(names[1], z=1.23456, true_class="QSO"),
+        ]
+    )
     study.export("verdicts", path := tmp_path / f"verdicts{suffix}")
     assert import_verdicts(twin, path, "nobody").added == 3
     assert said(twin) == said(study)
@@ -145,7 +155,8 @@ def test_prospect_files_come_in_by_their_meaning_and_ours_come_back_whole(
         f"{names[3]},QSO,2,AB,1,,,,",
         f"{names[4]},QSO,2,AB,-1,,,,",
     ]
-    header = "TARGETID,Redrock_spectype,Redrock_z,VI_scanner,VI_quality,VI_issue,VI_z,VI_spectype,VI_comment"
+    header = "TARGETID,Redrock_spectype,Redrock_z,VI_scanner,VI_quality,"
+    header += "VI_issue,VI_z,VI_spectype,VI_comment"
     imported(study, "\n".join([header, *rows]), tmp_path)
     merged = study.analysis().verdicts
     assert [merged[name].tags for name in names[:4]] == [

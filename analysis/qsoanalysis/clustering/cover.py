@@ -40,7 +40,7 @@ def minimum_cover(covers: Bools, cost: Floats | None = None, *, solver: Solver =
         raise InputError("minimum_cover needs one finite cost, zero or more, for each column.")
     if (bare := np.flatnonzero(~covers.any(axis=1))).size:
         raise InputError(f"No column covers row {bare[0]}, so there is no cover.")
-    open_rows = ~covers[:, cost == 0].any(axis=1)
+    open_rows = covers[:, cost == 0].sum(axis=1) == 0
     cover = cover_packed(bits.pack(covers), bits.pack(covers.T), open_rows, cost, solver)
     return Cover(np.union1d(cover.chosen, np.flatnonzero(cost == 0)), cover.cost, cover.lower_bound)
 
@@ -90,8 +90,8 @@ def _hardest_rows(by_row: Ints, by_column: Ints, rows: Bools) -> Bools:
 def _best_columns(core: Bools) -> Bools:
     """The columns left after dropping each whose rows an earlier column covers too."""
     by_row, by_column = bits.pack(core), bits.pack(core.T)
-    keep = core.any(axis=0)
-    for column in np.flatnonzero(keep):
+    keep = core.sum(axis=0) > 0
+    for column in np.flatnonzero(keep).tolist():
         keep[column] = _supersets(by_column, by_row, column).argmax() == column
     return keep
 

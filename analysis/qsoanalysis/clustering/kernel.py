@@ -20,7 +20,7 @@ _LIMIT = np.float32(10)  # of |t|
 _TAYLOR = tuple(np.float32(1 / math.factorial(n)) for n in range(5))
 # Not all of fastmath: its approximate reciprocal is slower than a true division. No reference
 # counts either: nothing here allocates, and threads would fight over the counts for every pair.
-compiled = njit(
+compiled = njit(  # type: ignore[call-overload]
     cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False
 )
 Sums = tuple[float, float, float, float, float, float]

@@ -34,9 +34,9 @@ def choose_threshold(spectra: Levelled, ids: Sequence[str], settings: ClusterSet
     for number in range(settings.subsamples):
         rows = np.searchsorted(ids, draw(ids, size, f"threshold {number}"))
         ranked = np.sort(spectra.among(rows), axis=1)
-        nearest.append(ranked[:, 1] if size > 1 else [np.inf])
+        nearest.append(ranked[:, 1] if size > 1 else np.array([np.inf]))
         crowded.append(ranked.min(axis=0))  # the least distance at which someone has k neighbours
-    nearest_all, crowded_all = np.sort(np.ravel(nearest)), np.sort(np.ravel(crowded))
+    nearest_all, crowded_all = np.sort(np.hstack(nearest)), np.sort(np.hstack(crowded))
 
     def shares(trials: Floats) -> tuple[Floats, Floats]:
         alone = 1 - nearest_all.searchsorted(trials) / nearest_all.size

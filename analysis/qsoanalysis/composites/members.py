@@ -14,7 +14,7 @@ COLUMNS = 700  # about as many as a plot has pixels
 
 
 def warped_members(members: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
-    """Evenly spaced wavelengths, and each member's smoothed flux warped onto the first; NaN in gaps."""
+    """Even wavelengths, and each member's smoothed flux warped onto the first; NaN in gaps."""
     flux, ivar = stack(members, grid)
     wavelength = np.linspace(grid.wavelength[0], grid.wavelength[-1], COLUMNS)
     columns = grid.wavelength.searchsorted(wavelength).clip(max=grid.size - 1)

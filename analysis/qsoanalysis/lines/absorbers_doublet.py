@@ -13,7 +13,7 @@ REACH = 13  # pixels either side of a line
 SIDE = 9  # pixels of continuum beyond a line's wing
 MIN_SURVIVING, LOCAL_SIGNIFICANCE = 0.35, (3.0, 7.5)  # of a doublet's significance, within these
 STEEP = 0.7  # the continuum's lowest over its highest, around a doublet
-MIN_RISE = 1.5  # standard deviations
+MIN_RISE = 0.8  # standard deviations for each pixel of sigma, as a flank mimics only wide lines
 SIGMAS = np.geomspace(0.9, 4.2, 9)  # pixels; the spectrograph's own is 0.9
 OFFSETS = np.arange(-6, 7) / 4  # pixels
 RATIOS = np.array([0.5, 0.65, 0.8, 1.0])  # weaker over stronger line, from thin to saturated
@@ -70,7 +70,7 @@ def is_a_dip(depths: Depths, fit: DoubletFit) -> bool:
     # On a steep flank the flux must also turn back up, beyond the line that lies lower.
     outwards = -x if level[0] < level[-1] else x - fit.gap
     core, side = np.abs(outwards) < max(fit.sigma, 1), np.abs(outwards - 2 * fit.sigma - 3) < 3
-    return _last_term(np.column_stack([core | side, side]), flux, ivar) > MIN_RISE
+    return _last_term(np.column_stack([core | side, side]), flux, ivar) > MIN_RISE * fit.sigma
 
 
 def line_depths(depths: Depths, centres: Floats, sigma: float) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ class Analysis:
     contents: Contents
     store: Store  # as read
     settings: Settings
-    stamp: str  # of the study and its surroundings when this was opened
+    stamp: str = ""  # of the study and its surroundings when this was opened
     entries: tuple[Entry, ...] = ()  # of the verdict log
     base: "Analysis | None" = None  # the same without verdicts, to share what they can't change
 

@@ -33,7 +33,7 @@ def _places(analysis: Analysis) -> pd.Series:
 
 
 def changed_entries(before: Analysis, after: Analysis) -> pd.DataFrame:
-    """Columns `archetype` and `change` for each entry of the library that is new, gone or different."""
+    """Columns `archetype` and `change` for each entry that is new, gone or different."""
     old, new = before.library.entries, after.library.entries
     changes = {name: _change(old.get(name), new.get(name)) for name in sorted({*old, *new})}
     return pd.DataFrame(
@@ -61,7 +61,7 @@ def _change(old: LibraryEntry | None, new: LibraryEntry | None) -> str:
 
 
 def turned(before: Basis, after: Basis) -> pd.DataFrame:
-    """Columns `vector` and `angle`: how far, in degrees, each new vector lies outside the old basis."""
+    """Columns `vector` and `angle`: the degrees by which each vector left the old basis."""
     old = before.vectors[:, before.grid.slice_of(after.grid)].astype(float)
     new = after.vectors[:, after.grid.slice_of(before.grid)].astype(float)
     outside = new - np.linalg.lstsq(old.T, new.T)[0].T @ old

@@ -37,7 +37,7 @@ class Clustering:
     @cached_property
     def roles(self) -> pd.DataFrame:
         """`bin` and `role` of each training spectrum, by id."""
-        roles = {}
+        roles: dict[str, tuple[str, str]] = {}
         for name, each in self.bins.items():
             roles |= dict.fromkeys(each.ids, (name, "member"))
             roles |= dict.fromkeys(each.archetypes, (name, "archetype"))

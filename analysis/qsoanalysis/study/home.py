@@ -13,7 +13,7 @@ from qsoanalysis.study.config import is_study, read_config
 def home_of(
     paths: Sequence[Path], catalogs: Sequence[Path], manifest: str, folder: Path | None = None
 ) -> Path:
-    """`folder`, or else one here that is named after the sources. Never a study of other sources."""
+    """`folder`, or one here that is named after the sources. Never a study of other sources."""
     wanted = absolute(paths), absolute(catalogs), manifest_source(manifest)
 
     def suits(candidate: Path) -> bool:

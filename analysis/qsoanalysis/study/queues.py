@@ -51,7 +51,8 @@ def _from_fits(listing: str) -> Callable[[Analysis], list[str]]:
 QUEUES = {
     "outliers": Queue(
         "Outliers",
-        "Training spectra that no cluster took. They stay out of the library until someone has seen them.",
+        "Training spectra that no cluster took. "
+        "They stay out of the library until someone has seen them.",
         lambda analysis: analysis.clustering.outliers,
         "library",
     ),
@@ -118,7 +119,8 @@ QUEUES = {
     ),
     "cluster-conflicts": Queue(
         "Cluster conflicts",
-        "Clusters whose verdicts disagree. They stay out of the library until someone settles them.",
+        "Clusters whose verdicts disagree. They stay out of the library until someone settles "
+        "them.",
         lambda analysis: [
             name for name, each in analysis.cluster_verdicts.items() if each.conflict
         ],

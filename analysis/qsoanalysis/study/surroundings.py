@@ -11,7 +11,7 @@ import platformdirs
 
 @cache
 def code_digest() -> str:
-    """Changes with the backend's source, so that no stored result outlives the code that made it."""
+    """Changes with the backend's source, so that no result outlives the code that made it."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.blake2b(b"".join(map(Path.read_bytes, sources)), digest_size=16).hexdigest()
 

@@ -5,7 +5,7 @@ An import is all or nothing, and repeating one adds nothing.
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 from pathlib import Path
@@ -196,7 +196,7 @@ class _Row:
 
 def _fields(cells: Cells) -> Cells:
     """The fields of a verdict, for those columns that the row has."""
-    parsers = {
+    parsers: dict[str, tuple[str, Callable[[Any], Any]]] = {
         "tags": ("tags", lambda cell: tuple(sorted(set(parse_tags(cell))))),
         "comment": ("comment", str),
         "z_corrected": ("z", lambda z: None if math.isnan(z) or z in (-1, -999) else z),

@@ -212,7 +212,8 @@ def _member_charts(view: View, archetype: str, ids: list[str]) -> Iterator[Chart
             ),
             *line_names(wavelength, top + offsets[0]),
         ],
-        "Figure 6. The archetype in blue, then members from near to far, warped onto it. A dot leads to each.",
+        "Figure 6. The archetype in blue, then members from near to far, warped onto it. "
+        "A dot leads to each.",
         height=300,
         y_range=(0, top + offsets[0]),
     )
@@ -235,7 +236,8 @@ def _member_charts(view: View, archetype: str, ids: list[str]) -> Iterator[Chart
 
 
 PAGE = Page(
-    "Groups of spectra that are alike pixel by pixel, each named after the archetype that stands for it.",
+    "Groups of spectra that are alike pixel by pixel, each named after the archetype that stands "
+    "for it.",
     [
         Section("Map", bin_map, "maps", each="bin"),
         Section("Archetypes", archetypes, "library"),

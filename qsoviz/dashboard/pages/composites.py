@@ -106,7 +106,10 @@ def _mg_ii_chart(entry: LibraryEntry, settings: MgIISettings) -> Chart:
             f"An inspector put the line {composite.velocity:+.0f} km/s from {settings.centre} Å."
         )
     else:
-        caption = f"The line lay {composite.velocity:+.0f} ± {composite.velocity_error:.0f} km/s from {settings.centre} Å, and the composite was shifted back."
+        caption = (
+            f"The line lay {composite.velocity:+.0f} ± {composite.velocity_error:.0f} km/s from "
+            f"{settings.centre} Å, and the composite was shifted back."
+        )
     return Chart(
         "The Mg II anchor",
         "Rest wavelength before the shift (Å)",

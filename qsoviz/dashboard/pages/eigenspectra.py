@@ -54,7 +54,8 @@ def vectors(view: View, own: Eigenspectra) -> Iterator[Block]:
         theme.REST,
         "Vector (each scaled, and offset)",
         [*layers, *_stacked(basis, basis, theme.ORANGE), *line_names(basis.wavelength, 1.3)],
-        "Figure 8. The mean is at the top. Another basis's vectors span similar shapes, in their own order.",
+        "Figure 8. The mean is at the top. Another basis's vectors span similar shapes, in their "
+        "own order.",
         height=110 + 62 * basis.size,
         y_range=(0.3 - basis.size, 1.3),
     )
@@ -75,7 +76,7 @@ def vectors(view: View, own: Eigenspectra) -> Iterator[Block]:
 
 
 def _stacked(basis: Basis, onto: Basis, colour: str) -> list[Layer]:
-    """One line with a row for each vector, on `onto`'s wavelengths, with the signs of its vectors."""
+    """One line with a row for each vector, on `onto`'s wavelengths and with its signs."""
     part, other = basis.grid.slice_of(onto.grid), onto.grid.slice_of(basis.grid)
     x, y = [], []
     beyond = basis.wavelength[part] > 1280  # Lyman alpha would dwarf everything else
@@ -148,7 +149,8 @@ def synthesise(view: View, own: Eigenspectra) -> Iterator[Block]:
             levels([0]),
             *line_names(basis.wavelength, top),
         ],
-        "Each slider adds its eigenspectrum, in standard deviations of the training spectra's coefficients.",
+        "Each slider adds its eigenspectrum, in standard deviations of the training spectra's "
+        "coefficients.",
         height=380,
         y_range=(-0.05 * top, top),
         live=True,

@@ -47,7 +47,8 @@ def export(view: View) -> Iterator[Block]:
     )
     if kind.stage and len(view.live.entries) > len(view.analysis.entries):
         yield Note(
-            "The download holds every verdict so far. This preview holds only those that have been applied.",
+            "The download holds every verdict so far. "
+            "This preview holds only those that have been applied.",
             warning=True,
         )
     if kind.stage not in ("", *view.ready):

@@ -157,7 +157,9 @@ def redshifts(view: View) -> Iterator[Block]:
         "Mg II redshift",
         "Offset (km/s)",
         [levels([0]), *_by_redshift(fits, binned, "mean", ("p16", "p84"))],
-        f"Figure 9: means, with the 16% to 84% range. Mg II is the catalogue's for {sources.get('catalogue', 0):,} spectra, and measured here for {sources.get('measured', 0):,}.",
+        "Figure 9: means, with the 16% to 84% range. Mg II is the catalogue's for "
+        f"{sources.get('catalogue', 0):,} spectra, and measured here for "
+        f"{sources.get('measured', 0):,}.",
     )
     yield Chart(
         "Each spectrum's offset",
@@ -266,7 +268,10 @@ def one_spectrum(view: View) -> Iterator[Block]:
             for rank, one in enumerate(each.fit.minima, 1)
         ]
     z = view.analysis.spectra[view.spectrum].z
-    caption = "The dashed line is the catalogue's redshift. The viewer shows each best fit, as in figures 11 and 12."
+    caption = (
+        "The dashed line is the catalogue's redshift. "
+        "The viewer shows each best fit, as in figures 11 and 12."
+    )
     yield Chart(
         f"χ² against redshift: {view.spectrum}",
         "Redshift",
@@ -283,7 +288,8 @@ def evaluation(view: View) -> Iterator[Block]:
     found = stored_evaluation(view.analysis) if view.result("basis").sets else None
     if found is None:
         yield Note(
-            "The evaluation builds everything again in each fold, so it is run only on request, or by `qsoviz evaluate`."
+            "The evaluation builds everything again in each fold, so it is run only on request, "
+            "or by `qsoviz evaluate`."
         )
         yield Controls([Button("Evaluate", "run_evaluation", primary=True)])
         return

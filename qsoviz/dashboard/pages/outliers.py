@@ -93,17 +93,25 @@ def queue(view: View) -> Iterator[Block]:
 def share(view: View) -> Iterator[Block]:
     assert view.worklist
     yield Note(
-        f"Save these {len(view.worklist.ids):,} ({view.worklist.label}) as a fixed list, which Apply never reorders. "
+        f"Save these {len(view.worklist.ids):,} ({view.worklist.label}) as a fixed list, which "
+        "Apply never reorders. "
         "Each inspector that it is dealt to gets their share when they give the same name here."
     )
-    yield Controls([
-        Field("queue_name", "Name", hint="first pass"),
-        Field("deal_to", "Deal to", hint="names, with commas"),
-        view.choice("overlap", "Seen by two people", {"0": "None", "0.1": "10%", "0.25": "25%", "0.5": "Half", "1": "All"}),
-        Button("Save queue", "keep_queue", primary=True),
-    ])  # fmt: skip
+    yield Controls(
+        [
+            Field("queue_name", "Name", hint="first pass"),
+            Field("deal_to", "Deal to", hint="names, with commas"),
+            view.choice(
+                "overlap",
+                "Seen by two people",
+                {"0": "None", "0.1": "10%", "0.25": "25%", "0.5": "Half", "1": "All"},
+            ),
+            Button("Save queue", "keep_queue", primary=True),
+        ]
+    )
     yield Note(
-        "For work offline, `qsoviz pack` writes a saved queue as a small study, and `qsoviz tag` merges it back."
+        "For work offline, `qsoviz pack` writes a saved queue as a small study, and `qsoviz tag` "
+        "merges it back."
     )
 
 

@@ -34,7 +34,8 @@ def summary(view: View) -> Iterator[Block]:
     )
     if unknown := int((sample["ebv"].isna() & ~sample["dereddened"]).sum()):
         yield Note(
-            f"{unknown:,} spectra have no E(B−V) in their file or catalogue, so they are not corrected for dust."
+            f"{unknown:,} spectra have no E(B−V) in their file or catalogue, so they are not "
+            "corrected for dust."
         )
     if contents.skipped:
         yield Note(

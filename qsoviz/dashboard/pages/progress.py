@@ -20,12 +20,19 @@ from qsoviz.plots.chart import Chart, line
 def vetting(view: View) -> Iterator[Block]:
     judged, clustering = view.live.verdicts, view.analysis.clustering
     every = {"spectrum": judged, "cluster": view.live.cluster_verdicts}
-    yield Tiles({
-        "Outliers seen": f"{sum(name in judged for name in clustering.outliers):,} of {len(clustering.outliers):,}",
-        "Spectra judged": len(judged),
-        "Clusters judged": len(every["cluster"]),
-        "Conflicts": sum(bool(each.conflict) for kind in every.values() for each in kind.values()),
-    })  # fmt: skip
+    yield Tiles(
+        {
+            "Outliers seen": (
+                f"{sum(name in judged for name in clustering.outliers):,} of "
+                f"{len(clustering.outliers):,}"
+            ),
+            "Spectra judged": len(judged),
+            "Clusters judged": len(every["cluster"]),
+            "Conflicts": sum(
+                bool(each.conflict) for kind in every.values() for each in kind.values()
+            ),
+        }
+    )
     if view.blind:
         yield Note("Tag counts and agreement are hidden while you work blind.")
         return
@@ -84,12 +91,14 @@ def last_apply(view: View) -> Iterator[Block]:
         return
     (before, had), after = view.previous, view.analysis
     moved, entries = changes.moved(before, after), changes.changed_entries(before, after)
-    yield Tiles({
-        "Spectra moved": len(moved),
-        "Entries changed": len(entries),
-        "In the library": f"{len(before.library.included)} → {len(after.library.included)}",
-        "Outliers": f"{len(before.clustering.outliers)} → {len(after.clustering.outliers)}",
-    })  # fmt: skip
+    yield Tiles(
+        {
+            "Spectra moved": len(moved),
+            "Entries changed": len(entries),
+            "In the library": f"{len(before.library.included)} → {len(after.library.included)}",
+            "Outliers": f"{len(before.clustering.outliers)} → {len(after.clustering.outliers)}",
+        }
+    )
     yield Table(
         "Who moved", moved, headers={"id": "Spectrum", "before": "Was", "after": "Is"}, rows=8
     )

@@ -1,0 +1,75 @@
+"""Commands that bring verdicts in, and share out the work of making them."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qsoanalysis.errors import InputError
+from qsoanalysis.study.study import Study
+from qsoviz.commands.options import (
+    Folder,
+)
+from qsoviz.terminal import progress_bars
+
+app = typer.Typer()
+
+
+@app.command()
+def tag(
+    study: Folder,
+    file: Annotated[
+        Path, typer.Argument(help="A table with id and tags, a prospect CSV, or another study.")
+    ],
+    inspector: Annotated[
+        str, typer.Option(help="For rows that name nobody; your user name by default.")
+    ] = "",
+) -> None:
+    """Import verdicts."""
+    from qsoanalysis.study.verdict_import import import_verdicts
+
+    print(import_verdicts(Study.open(study), file, inspector or getpass.getuser()))
+
+
+@app.command()
+def queue(
+    study: Folder,
+    name: Annotated[str, typer.Argument(help="A name for the saved queue.")],
+    source: Annotated[
+        str, typer.Option("--from", help="A queue of the dashboard, such as held-out.")
+    ] = "outliers",
+    inspector: Annotated[
+        list[str] | None, typer.Option(help="Someone to deal it to; may be repeated.")
+    ] = None,
+    overlap: Annotated[float, typer.Option(help="The share that two people see.")] = 0.0,
+) -> None:
+    """Save a queue as a fixed list, and deal it among inspectors."""
+    from qsoanalysis.study.queues import QUEUES
+    from qsoanalysis.study.saved_queues import save_queue
+
+    if source not in QUEUES:
+        raise InputError(f"There is no queue {source!r}; choose from {', '.join(QUEUES)}.")
+    with progress_bars():
+        ids = QUEUES[source].ids(Study.open(study).analysis())
+    saved = save_queue(study, name, QUEUES[source].kind, ids, inspector or (), overlap)
+    print(
+        f"Saved {len(ids):,} as {saved.name}.",
+        *(f"{who}: {len(hand):,}" for who, hand in saved.hands.items()),
+        sep="\n",
+    )
+
+
+@app.command()
+def pack(
+    study: Folder,
+    name: Annotated[str, typer.Argument(metavar="QUEUE", help="A saved queue.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
+    inspector: Annotated[str, typer.Option(help="Pack only this person's share.")] = "",
+) -> None:
+    """Write a small study for vetting a queue offline; `qsoviz tag STUDY DIR` merges it back."""
+    from qsoanalysis.study.packet import pack
+
+    with progress_bars():
+        count = pack(Study.open(study), name, output, inspector)
+    print(f"Wrote {count:,} spectra to {output}; open it with `qsoviz open {output}`.")
