@@ -84,15 +84,14 @@ def test_moving_along_the_sequence_leads_to_real_spectra(served, open_tab):
     tab.page.get_by_label("From high a2 to low").fill("0")
     expect(tab.page.get_by_text(f"Figure 22: {reddest}.")).to_be_visible()
 
-    where = """(name) => {
-        for (const plot of [...Bokeh.documents[0].all_models].filter((each) => each.x_range))
-            for (const {data_source: {data}} of plot.renderers.filter((each) => each.data_source)) {
-                const row = data.id?.indexOf(name) ?? -1, view = Bokeh.index.find_one(plot)
-                if (row < 0 || !view?.frame) continue
-                const {x, y} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
-                return [x + x_scale.compute(data.x[row]), y + y_scale.compute(data.y[row])]
-            }
+    where = """([a1, a2]) => {
+        const models = [...Bokeh.documents[0].all_models]
+        const view = Bokeh.index.find_one(models.find((at) => at.below?.[0]?.axis_label == "a1"))
+        const {x, y} = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
+        return [x + x_scale.compute(a1), y + y_scale.compute(a2)]
     }"""
     tab.page.wait_for_function("Bokeh.index.roots.every((view) => view.has_finished())")
-    tab.page.mouse.click(*tab.page.evaluate(where, reddest))
+    point = found.unit_coefficients[found.ids.index(reddest), :2].tolist()
+    assert tab.subject != reddest
+    tab.page.mouse.click(*tab.page.evaluate(where, point))
     tab.shows(reddest)

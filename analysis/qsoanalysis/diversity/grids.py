@@ -58,6 +58,11 @@ def span(occupied: Bools) -> slice:
     return slice(int(pixels[0]), int(pixels[-1]) + 1) if pixels.size else slice(0, 0)
 
 
+def observed_span(ivar: Floats) -> slice:
+    """The pixels beyond which none of the spectra has data."""
+    return span(ivar.max(axis=0, initial=0) > 0)
+
+
 def rebinned(ids: Sequence[str], load: Callable[[str], Spectrum], wavelength: Floats) -> Rows:
     """Observed spectra moved to their exact rest frames and onto the grid, conserving flux."""
     flux, ivar = np.zeros((2, len(ids), wavelength.size), np.float32)

@@ -9,7 +9,7 @@ from qsoanalysis.arrays import Floats
 from qsoanalysis.diversity.commonality import resampled
 from qsoanalysis.diversity.grids import Rows, pixels_between
 from qsoanalysis.diversity.projection import Modes, project
-from qsoanalysis.diversity.published import Curves, Published, matched
+from qsoanalysis.diversity.published import Curves, Published
 from qsoanalysis.diversity.sets import Solved
 from qsoanalysis.lines.power_law import within
 
@@ -31,25 +31,37 @@ class Host:
     mode: int  # counted from 1
     share: float  # of the variance in stellar absorption among the candidates
     flux: Floats  # the mode, with the sign that adds starlight
-    galaxy: Floats | None  # the published galaxy eigenspectrum, scaled to it
+    galaxy: Floats | None  # the published galaxy eigenspectrum, at its depth of lines and its level
 
 
 def find_host(modes: Modes, published: Published) -> Host | None:
     """The mode with the most stellar absorption; None if the set doesn't reach those lines."""
     wavelength, vectors = modes.wavelength, modes.vectors[1:CANDIDATES]
-    covered = [at for at in STELLAR if wavelength[0] < at[0][0] and at[2][1] < wavelength[-1]]
-    if not covered:
-        return None
-
-    def level(window: tuple[int, int]) -> Floats:
-        return resampled(vectors, wavelength, np.linspace(*window, 12)).mean(axis=1)
-
-    depth = np.sum([level(blue) + level(red) - 2 * level(line) for blue, line, red in covered], 0)
+    depth = _absorption(Curves(wavelength, vectors), wavelength)
     variance = modes.weights[1:CANDIDATES] * depth**2
+    if not variance.any():
+        return None
     best = int(variance.argmax())
-    flux = vectors[best] * np.sign(depth[best])
-    galaxy = matched(published.galaxies, wavelength, flux) if published.galaxies else None
+    flux, galaxy = vectors[best] * np.sign(depth[best]), None
+    if galaxies := published.galaxies:
+        # A mode also takes quasar light away, so only the depth of its lines tells of stars.
+        galaxy = np.interp(wavelength, galaxies.wavelength, galaxies.values[0], np.nan, np.nan)
+        galaxy *= abs(depth[best]) / _absorption(galaxies, wavelength)[0]
+        galaxy += np.nanmedian(flux - galaxy)
     return Host(best + 2, float(variance[best] / variance.sum()), flux, galaxy)
+
+
+def _absorption(curves: Curves, covered: Floats) -> Floats:
+    """Each curve's summed depth in the stellar lines that lie within the `covered` wavelengths."""
+    depth = np.zeros(len(curves.values))
+    for windows in STELLAR:
+        if covered[0] < windows[0][0] and windows[2][1] < covered[-1]:
+            blue, line, red = (
+                resampled(curves.values, curves.wavelength, np.linspace(*ends, 12)).mean(axis=1)
+                for ends in windows
+            )
+            depth += (blue + red) / 2 - line
+    return depth
 
 
 def without_hosts(solved: Solved, host: Host, published: Published) -> tuple[Rows, Floats | None]:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.diversity.grids import BATCH, span
+from qsoanalysis.diversity.grids import BATCH, observed_span
 from qsoanalysis.parallel import on_threads
 
 MAX_SN = 100.0  # of a pixel; no few modes fit better, and float32 sums need a limit
@@ -53,7 +53,7 @@ class Projector:
 
     def __call__(self, flux: Floats, ivar: Floats) -> Floats:
         """Coefficients (spectra, modes). It is fastest if the spectra cover similar pixels."""
-        pixels = span(ivar.max(axis=0, initial=0) > 0)
+        pixels = observed_span(ivar)
         flux, ivar, vectors = flux[:, pixels], ivar[:, pixels], self.vectors[:, pixels]
         scale = np.abs(amplitudes(flux, ivar, vectors[0]))[:, None]
         weight = np.minimum(ivar * scale**2, self.most_weight, dtype=np.float32)

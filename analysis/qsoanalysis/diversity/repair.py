@@ -7,7 +7,7 @@ spectrum as part of one, so that every quasar can take part and none makes a mod
 import numpy as np
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.diversity.grids import Rows
+from qsoanalysis.diversity.grids import Rows, observed_span
 from qsoanalysis.diversity.projection import Modes, Projector, amplitudes, row_batches
 from qsoanalysis.parallel import on_threads
 
@@ -26,10 +26,11 @@ def repair(rows: Rows, modes: Modes, misfit: float, trusted_sn: float) -> Floats
     repaired, lengths = np.empty(rows.flux.shape, np.float32), np.empty(len(rows))
 
     def fill(batch: slice) -> None:
-        flux, ivar = rows.flux[batch], rows.ivar[batch]
-        trust = trust_in(flux, ivar, modes.vectors[0], trusted_sn)
-        filled = projector(flux, ivar) @ projector.vectors
-        filled += trust * (flux - filled)
+        filled = projector(rows.flux[batch], rows.ivar[batch]) @ projector.vectors
+        seen = observed_span(rows.ivar[batch])
+        flux, ivar = rows.flux[batch, seen], rows.ivar[batch, seen]
+        trust = trust_in(flux, ivar, modes.vectors[0, seen], trusted_sn)
+        filled[:, seen] += trust * (flux - filled[:, seen])
         lengths[batch] = trust.sum(axis=1) / np.count_nonzero(ivar, axis=1)
         norms = np.sqrt(np.einsum("ij,ij->i", filled, filled)).clip(1e-30)
         np.multiply(filled, (lengths[batch] / norms).astype(np.float32)[:, None], repaired[batch])

@@ -123,7 +123,7 @@ def rebuild(view: View, result: Diversity) -> Iterator[Block]:
         chart = reconstruction_chart(
             f"{name} from {found.name}", rebuilt, caption, HIDDEN[hide.value]
         )
-        yield replace(chart, log_x=found is whole)
+        yield replace(chart, log_x=found is whole, x_range=found.wavelengths)
     if not own:
         yield Note(f"{name} is in no bin with eigenspectra.")
 

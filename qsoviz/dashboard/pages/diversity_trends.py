@@ -117,6 +117,7 @@ def _strengths(view: View, result: Diversity, effect: Effect) -> Iterator[Block]
     yield from table(
         "Evolution of strengths" if effect is EVOLUTION else "The Baldwin effect",
         rows,
-        f"Slopes of log EW against log({effect.words}), with {effect.held} held fixed.",
+        f"Slopes of log EW against log({effect.words}), with {effect.held} held fixed. "
+        "Host light dilutes Hβ and [O III] in faint quasars.",
         {"feature": "Feature", **FIT},
     )

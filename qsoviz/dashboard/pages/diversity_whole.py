@@ -55,7 +55,7 @@ def global_set(view: View, result: Diversity) -> Iterator[Block]:
         "Figure 2. The composites use observed pixels only. " + FETCH * (whole.composite is None),
         log=True,
     )
-    yield replace(chart, log_x=True)
+    yield replace(chart, log_x=True, x_range=found.wavelengths)
     yield from weights_table(result, result.solved("global"), 1)
     yield by_order_chart(
         "Convergence of gap repair",
@@ -78,7 +78,8 @@ def hosts(view: View, result: Diversity) -> Iterator[Block]:
         "The host-galaxy mode",
         {name: (modes.wavelength, flux) for name, flux in spectra.items() if flux is not None},
         f"Figure 3. Of modes 2 to 10, it has {host.share:.0%} of the variance in stellar "
-        "absorption. " + FETCH * (host.galaxy is None),
+        "absorption. "
+        + (FETCH if host.galaxy is None else "The galaxy is scaled and shifted to match."),
         within=(3000, 8000),
         peaks=False,
     )
