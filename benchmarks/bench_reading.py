@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -45,22 +45,29 @@ def _read_all(folder: Path, catalog: Path | None) -> int:
     return sum(1 for _ in read_spectra(folder, catalog=catalog))
 
 
-def run() -> Iterator[Row]:
+@cache
+def rates() -> tuple[dict[str, float], float]:
+    """Our files a second, with a catalogue and without, and Astropy's."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_mocks(folder, FILES)
         paths = sorted(folder.glob("spec-*.fits"))
         _widen(paths)
         peer = PEER_FILES / seconds(lambda: [_with_astropy(path) for path in paths[:PEER_FILES]], 1)
-        for (label, target), catalog in zip(
-            TARGETS.items(), [folder / "catalog.csv", None], strict=True
-        ):
-            rate = FILES / seconds(partial(_read_all, folder, catalog))
-            yield Row(
-                work=f"read {FILES:,} spec files, {label}",
-                ours=f"{rate:,.0f} files/s",
-                peer=f"Astropy, one process, on {PEER_FILES} files: {peer:,.0f} files/s",
-                result=f"{rate / peer:.0f}x",
-                target=f"{target} files/s",
-                met=rate >= target,
-            )
+        catalogs = zip(TARGETS, [folder / "catalog.csv", None], strict=True)
+        return {
+            label: FILES / seconds(partial(_read_all, folder, each)) for label, each in catalogs
+        }, peer
+
+
+def run() -> Iterator[Row]:
+    ours, peer = rates()
+    for label, rate in ours.items():
+        yield Row(
+            work=f"read {FILES:,} spec files, {label}",
+            ours=f"{rate:,.0f} files/s",
+            peer=f"Astropy, one process, on {PEER_FILES} files: {peer:,.0f} files/s",
+            result=f"{rate / peer:.0f}x",
+            target=f"{TARGETS[label]} files/s",
+            met=rate >= TARGETS[label],
+        )

@@ -29,7 +29,7 @@ _ODD = {
 TRAINING = Population(z_range=(1.57, 2.4), sn_range=(10.8, 60), planted=_ODD, repeats=0)
 STANDARD = Population(z_range=(1.65, 2.29), sn_range=(5.2, 9.3), planted=_ODD, repeats=0)
 BALS = Population(z_range=(1.65, 2.29), sn_range=(5.5, 40), planted={"bal": 1.0}, repeats=0)
-PAPER = {TRAINING: 12_968, STANDARD: 26_498, BALS: 12_431}
+PAPER = (TRAINING, 12_968), (STANDARD, 26_498), (BALS, 12_431)
 
 
 @cache
@@ -52,7 +52,7 @@ def _batch(population: Population, seed: int, numbers: range) -> list[Spectrum]:
 @cache
 def paper_study() -> Study:
     """Of Brodzeller & Dawson's size, simulated straight into the store."""
-    parts = (mocks(*part, seed=SEED + number) for number, part in enumerate(PAPER.items()))
+    parts = (mocks(*part, seed=SEED + number) for number, part in enumerate(PAPER))
     return Study.create(scratch() / "paper", chain.from_iterable(parts))
 
 

@@ -17,6 +17,7 @@ class Row:
     result: str
     target: str
     met: bool
+    seconds: float = 0.0  # for rows that others add up
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -98,10 +98,10 @@ def print_results(analysis: "Analysis", stages: Collection[str]) -> None:
 
 def print_table(table: "pd.DataFrame") -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
-    drawn = Table(*(Text(str(name)) for name in table.columns), box=None)  # type: ignore[arg-type]
+    drawn = Table(*(Column(Text(str(name)), overflow="fold") for name in table.columns), box=None)
     for row in table.itertuples(index=False):
         drawn.add_row(*(Text(str(cell)) for cell in row))
     console = Console()

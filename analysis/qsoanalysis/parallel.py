@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -81,7 +81,8 @@ def on_threads(
         yield from map(function, items)
         return
     with ThreadPoolExecutor(loky.cpu_count()) as executor:
-        yield from _in_order(executor, loky.cpu_count(), function, items, label)
+        task = partial(_in_context, copy_context(), function)
+        yield from _in_order(executor, loky.cpu_count(), task, items, label)
 
 
 def on_processes(
@@ -127,6 +128,11 @@ class _Mapped:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.load, (self.path, "c")
+
+
+def _in_context(context: Context, function: Callable[[Item], Result], item: Item) -> Result:
+    """A thread has no context of its own, and so no listener or cluster."""
+    return context.copy().run(function, item)
 
 
 def _as_worker(function: Callable[[Item], Result], item: Item) -> Result:

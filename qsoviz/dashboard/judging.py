@@ -156,7 +156,10 @@ def save(state: State, event: Event) -> None:
         return
     # Masks and redshifts belong to one object, so only the tags and the comment are shared.
     tags = tuple(set(draft.tags) - ({"wrong_redshift"} if draft.z is not None else set()))
-    own = [state.saved_draft(state.worklist.kind, name) for name in sorted(state.picked)]
+    own = [state.draft_of(state.worklist.kind, name) for name in sorted(state.picked)]
+    if state.inspector and state.subject not in state.picked:
+        saved = state.saved_draft(state.kind, state.subject)
+        state.edit(tags=saved.tags, comment=saved.comment)
     _record(
         state, [replace(each, tags=tags, comment=draft.comment or each.comment) for each in own]
     )
@@ -184,7 +187,7 @@ def _record(state: State, drafts: Sequence[Verdict], settles: Sequence[Entry] = 
     ]
     state.workspace.study.record(verdicts, settles=settles)
     state.workspace.read_log()
-    done = {(state.kind, state.subject), *((each.kind, each.subject) for each in verdicts)}
+    done = {(each.kind, each.subject) for each in verdicts}
     what = verdicts[0].subject if len(verdicts) == 1 else f"{len(verdicts)} verdicts"
     state.param.update(
         drafts={key: draft for key, draft in state.drafts.items() if key not in done},
@@ -193,7 +196,8 @@ def _record(state: State, drafts: Sequence[Verdict], settles: Sequence[Entry] = 
         last_saved=f"Saved {what}: {', '.join(map(tag_label, verdicts[0].tags)) or 'no tag'}.",
         last_judged=verdicts[0].subject if verdicts[0].kind == "spectrum" else "",
     )
-    _advance(state)
+    if (state.kind, state.subject) in done:
+        _advance(state)
 
 
 def _advance(state: State) -> None:

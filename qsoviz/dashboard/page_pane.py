@@ -41,10 +41,7 @@ class Marks:
         return name in self.state.picked
 
     def dropped(self, cluster: str, name: str) -> bool:
-        draft = self.state.drafts.get(("cluster", cluster)) or self.state.saved_draft(
-            "cluster", cluster
-        )
-        return name in draft.dropped
+        return name in self.state.draft_of("cluster", cluster).dropped
 
 
 @dataclass

@@ -97,7 +97,7 @@ class State(param.Parameterized):
         self.param.update(
             options=options, theme=theme if theme in ("light", "dark") else self.theme
         )
-        self.turn_to(page.lower() if page.lower() in PAGES else PAGES[0], section)
+        self.turn_to(page.lower(), section)
         self.worklist = self.queue(queue or self.own_queue()) or self.queue("outliers")
         kind, subject = ("cluster", cluster) if cluster else ("spectrum", spectrum)
         if self.exists(kind, subject):
@@ -107,6 +107,7 @@ class State(param.Parameterized):
         self.resume()
 
     def turn_to(self, page: str, section: str = "") -> None:
+        page = page if page in PAGES else PAGES[0]
         overlay = self.overlay if page == self.page and self.subject else page_named(page).overlay
         self.param.update(
             page=page, section=section, overlay=overlay, selection=(), picked=frozenset()
@@ -227,9 +228,10 @@ class State(param.Parameterized):
     @property
     def draft(self) -> Verdict:
         """The verdict being written on what is on screen."""
-        return self.drafts.get((self.kind, self.subject)) or self.saved_draft(
-            self.kind, self.subject
-        )
+        return self.draft_of(self.kind, self.subject)
+
+    def draft_of(self, kind: Kind, subject: str) -> Verdict:
+        return self.drafts.get((kind, subject)) or self.saved_draft(kind, subject)
 
     def saved_draft(self, kind: Kind, subject: str) -> Verdict:
         """The inspector's own verdict, or a blank one at the redshift that others corrected."""

@@ -27,6 +27,7 @@ class VerdictForm:
             "inspector",
             "picked",
             "saves",
+            "notice",
             "worklist",
             "options",
         ]

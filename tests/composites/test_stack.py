@@ -84,5 +84,5 @@ def test_a_composite_without_mg_ii_is_unanchored_and_not_shifted():
     ("lines", "expected"), [(LINES, True), ([], False), ([(1549, 1, 12), (2270, 1, 12)], False)]
 )
 def test_a_quasar_needs_most_of_its_lines_in_their_places(lines, expected):
-    present = emission_lines(ready(toy(sn=20, lines=lines)), EmissionSettings())
+    present = dict(emission_lines(ready(toy(sn=20, lines=lines)), EmissionSettings()))
     assert looks_like_a_quasar(present) == expected

@@ -60,6 +60,7 @@ def test_verdicts_survive_a_round_trip_and_a_second_import_adds_nothing(
     study.export("verdicts", path := tmp_path / f"verdicts{suffix}")
     assert import_verdicts(twin, path, "nobody").added == 3
     assert said(twin) == said(study)
+    assert not twin.log.last_action("Ada")  # so no key in the dashboard undoes an import
     assert (
         import_verdicts(twin, path, "nobody").added
         == import_verdicts(study, path, "nobody").added

@@ -24,11 +24,16 @@ class Stack:
 
 
 def stackable(
-    spectrum: Spectrum, calibration: CalibrationSettings, settings: CompositeSettings
+    spectrum: Spectrum,
+    calibration: CalibrationSettings,
+    settings: CompositeSettings,
+    *,
+    absorption: bool = True,
 ) -> Spectrum:
     """The whole spectrum in its rest frame: calibrated, normalised, its forest made transparent."""
-    calibrated = calibrate(spectrum, calibration).hiding(UNRELIABLE | Mask.NARROW_ABSORPTION)
-    rest = calibrated.scaled(1 / mean_transmission(spectrum.wavelength, spectrum.z)).rest_frame()
+    calibrated = calibrate(spectrum, calibration, absorption=absorption)
+    clear = calibrated.hiding(UNRELIABLE | Mask.NARROW_ABSORPTION)
+    rest = clear.scaled(1 / mean_transmission(spectrum.wavelength, spectrum.z)).rest_frame()
     return normalised(rest, Grid.between(*settings.normalisation))
 
 

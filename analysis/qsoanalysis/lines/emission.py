@@ -5,6 +5,7 @@ Dawson 2022, section 3.2.3). So do quasars that share one mistake in redshift.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -22,9 +23,8 @@ WINDOWS = {
 }
 
 
-def emission_lines(rest: Spectrum, settings: EmissionSettings) -> dict[str, bool]:
+def emission_lines(rest: Spectrum, settings: EmissionSettings) -> Iterator[tuple[str, bool]]:
     """For each strong line that the spectrum covers, whether it is there."""
-    present = {}
     for name, windows in WINDOWS.items():
         (blue, _), (line, error), (red, _) = means = [_mean(rest, *each) for each in windows]
         if math.isnan(blue + line + red):
@@ -35,10 +35,20 @@ def emission_lines(rest: Spectrum, settings: EmissionSettings) -> dict[str, bool
         error = math.hypot(error, (1 - share) * means[0][1], share * means[2][1])
         least = settings.min_equivalent_width * continuum / (windows[1][1] - windows[1][0])
         # A line rises above both of its sides; a step or a steep bend rises above only one.
-        present[name] = line > max(blue, red) * 0.98 and line - continuum > max(
+        there = line > max(blue, red) * 0.98 and line - continuum > max(
             least, settings.min_significance * error
         )
-    return present
+        yield name, there
+
+
+def has_no_line(rest: Spectrum, settings: EmissionSettings) -> bool:
+    """Whether it covers strong lines, and none of them is there."""
+    covered = False
+    for _, there in emission_lines(rest, settings):
+        if there:
+            return False
+        covered = True
+    return covered
 
 
 def looks_like_a_quasar(present: dict[str, bool]) -> bool:
@@ -47,8 +57,10 @@ def looks_like_a_quasar(present: dict[str, bool]) -> bool:
 
 def _mean(rest: Spectrum, low: float, high: float) -> tuple[float, float]:
     """The plain mean flux of a window and its error, or NaN if under half of it is covered."""
-    flux, ivar = rest.on(Grid.between(low, high))
-    good = ivar > np.median(ivar) / 10
-    if good.mean() < 0.5:
+    window = Grid.between(low, high)
+    flux, ivar = (each[rest.grid.slice_of(window)] for each in (rest.flux, rest.ivar))
+    good = ivar > ivar.sum() / (20 * window.size)  # a nearly dead pixel would swamp a plain mean
+    count = int(np.count_nonzero(good))
+    if 2 * count < window.size:
         return math.nan, math.nan
-    return float(flux[good].mean()), math.sqrt((1 / ivar[good]).sum()) / int(good.sum())
+    return float(flux[good].sum()) / count, math.sqrt((1 / ivar[good]).sum()) / count

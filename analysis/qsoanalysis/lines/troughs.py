@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats, Interval
-from qsoanalysis.lines.emission import emission_lines
+from qsoanalysis.lines.emission import has_no_line
 from qsoanalysis.lines.lists import C_IV, SI_IV
 from qsoanalysis.lines.power_law import PowerLaw, fit_power_law, within
 from qsoanalysis.lines.settings import EmissionSettings, TroughSettings
@@ -76,11 +76,7 @@ def find_troughs(rest: Spectrum, settings: TroughSettings) -> Troughs:
         beyond = slice(first, max(first, stop - round(settings.bal_width / PIXEL_VELOCITY)))
         balnicity += float((1 - smoothed[beyond] / level[beyond]).clip(0, 1).sum()) * PIXEL_VELOCITY
     # A star's or a galaxy's continuum dips below any power law, and is no BAL for that.
-    if (
-        balnicity
-        and not any((lines := emission_lines(rest, EmissionSettings())).values())
-        and lines
-    ):
+    if balnicity and has_no_line(rest, EmissionSettings()):
         return Troughs(0.0)
     return Troughs(balnicity, tuple(velocities))
 

@@ -22,7 +22,10 @@ NOT_THE_QUASAR = UNRELIABLE | Mask.FOREST | Mask.NARROW_ABSORPTION
 def calibrate(
     spectrum: Spectrum, settings: CalibrationSettings, *, dust: bool = True, absorption: bool = True
 ) -> Spectrum:
-    """The dereddened spectrum with its mask bits set. No pixel loses its weight here."""
+    """The dereddened spectrum with its mask bits set. No pixel loses its weight here.
+
+    Without `absorption` the filter is not run, and any bits that it has set before stay.
+    """
     if dust:
         spectrum = deredden(spectrum, settings.r_v)
     mask, wavelength = spectrum.mask.copy(), spectrum.wavelength

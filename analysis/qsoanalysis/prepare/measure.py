@@ -51,9 +51,13 @@ def measure(
     return frame.astype({"id": str, "sn": float, "balnicity": float})
 
 
-def comparable(spectrum: Spectrum, calibration: CalibrationSettings) -> Spectrum:
+def comparable(
+    spectrum: Spectrum, calibration: CalibrationSettings, *, absorption: bool = True
+) -> Spectrum:
     """The calibrated rest-frame spectrum, with weight only on the quasar's own light."""
-    return calibrate(spectrum, calibration).hiding(NOT_THE_QUASAR).rest_frame()
+    return (
+        calibrate(spectrum, calibration, absorption=absorption).hiding(NOT_THE_QUASAR).rest_frame()
+    )
 
 
 def equivalent_widths(

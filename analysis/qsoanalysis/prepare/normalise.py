@@ -30,12 +30,16 @@ def normalised(rest: Spectrum, window: Grid) -> Spectrum:
     good = ivar > 0
     if not good.all():
         # A slope needs few pixels, and equal weights keep it from following the sky.
-        wavelength = window.wavelength
-        law = fit_power_law(wavelength[::8], flux[::8], good[::8].astype(float))
+        wavelength, few = window.wavelength, np.flatnonzero(good)[::8]
+        law = fit_power_law(wavelength[few], flux[few], np.ones(few.size))
         if law is None:
             flux = flux[good]
         else:
-            level = np.median(flux[::8][good[::8]] / law(wavelength[::8][good[::8]]))
-            flux[~good] = level * law(wavelength[~good])
-    median = float(np.median(flux)) if flux.size else 0.0
+            flux[~good] = _median(flux[few] / law(wavelength[few])) * law(wavelength[~good])
+    median = _median(flux) if flux.size else 0.0
     return rest.scaled(1 / median) if median > 0 else rest
+
+
+def _median(values: np.ndarray) -> float:
+    """The upper median, in a quarter of the time of NumPy's."""
+    return float(np.partition(values, values.size // 2)[values.size // 2])

@@ -1,7 +1,7 @@
 """A spectrum on the lattice, its masks, and what is known about its object."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import IntFlag
 from math import nan
 from typing import Any
@@ -88,28 +88,32 @@ class Spectrum:
     def wavelength(self) -> Floats:
         return self.grid.wavelength
 
+    def _with(self, **changes: Any) -> "Spectrum":
+        """`dataclasses.replace`, at a third of the cost."""
+        return Spectrum(**vars(self) | changes)
+
     def with_facts(self, **facts: Any) -> "Spectrum":
-        return replace(self, facts=replace(self.facts, **facts))
+        return self._with(facts=Facts(**vars(self.facts) | facts))
 
     def flagged(self, kind: Mask, intervals: Iterable[Interval]) -> "Spectrum":
         """The same spectrum with a mask bit set over wavelength intervals."""
         mask = self.mask.copy()
         for low, high in intervals:
             mask[self.grid.slice_of(Grid.between(low, high))] |= np.uint8(kind)
-        return replace(self, mask=mask)
+        return self._with(mask=mask)
 
     def hiding(self, kinds: Mask) -> "Spectrum":
         """The same spectrum with no weight on pixels that have any of these mask bits."""
-        return replace(self, ivar=self.ivar * (self.mask & np.uint8(kinds) == 0))
+        return self._with(ivar=self.ivar * (self.mask & np.uint8(kinds) == 0))
 
     def scaled(self, factor: Floats | float) -> "Spectrum":
         """The same spectrum with its flux and error multiplied by a number, or one per pixel."""
         gain = np.asarray(factor, np.float32)
-        return replace(self, flux=self.flux * gain, ivar=self.ivar / (gain * gain))
+        return self._with(flux=self.flux * gain, ivar=self.ivar / (gain * gain))
 
     def rest_frame(self) -> "Spectrum":
         """The same pixels moved to the rest frame, to the nearest pixel. `z` is kept."""
-        return replace(self, start=self.start - shift(self.z))
+        return self._with(start=self.start - shift(self.z))
 
     def on(self, grid: Grid) -> tuple[Floats, Floats]:
         """Flux and ivar on another stretch of the lattice, both zero where there is no pixel."""

@@ -66,11 +66,11 @@ def first_cover(analysis: "Analysis") -> Cover:
 
     def compute() -> Cover:
         edges = merge_small_bins(sample["z"][sample["sample"] == "training"], settings.selection)
-        binned = _binned(sample, edges).items()
+        binned = list(_binned(sample, edges).items())
         source = analysis.unvetted.comparable
-        return Cover(
-            edges, tuple(cluster_bin(*each, source, settings.clustering) for each in binned)
-        )
+        # One bin's spectra are prepared, which holds the GIL, while another's are compared.
+        bins = on_threads(lambda each: cluster_bin(*each, source, settings.clustering), binned)
+        return Cover(edges, tuple(bins))
 
     return kept_cover(cover_path(analysis), compute)
 

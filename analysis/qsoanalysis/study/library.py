@@ -1,7 +1,7 @@
 """The library stage: a composite for every cluster, and which of them are in the library."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -92,8 +92,9 @@ def library(analysis: "Analysis") -> Library:
     missing = sorted(
         (each for each in wanted if made[each.archetype] is None), key=lambda each: each.bin
     )
-    for name, group in groupby(missing, lambda each: each.bin):
-        for archetype, result in _make(analysis, list(group), f"Stacking {name}").items():
+    groups = [list(group) for _, group in groupby(missing, lambda each: each.bin)]
+    for results in on_threads(partial(_make, analysis), groups):
+        for archetype, result in results.items():
             made[archetype] = analysis.cache.keep("composite", inputs[archetype], result)
     found = Library(
         {each.archetype: LibraryEntry(each, **vars(made[each.archetype])) for each in wanted}
@@ -127,7 +128,7 @@ def _inputs(analysis: "Analysis", candidate: Candidate) -> object:
     )
 
 
-def _make(analysis: "Analysis", group: list[Candidate], label: str) -> dict[str, Made]:
+def _make(analysis: "Analysis", group: list[Candidate]) -> dict[str, Made]:
     """Clusters of one bin share members, so each member is prepared once."""
     ids = sorted({name for each in group for name in (each.archetype, *each.stacked)})
     spectra = {name: analysis.stackable(name) for name in ids}
@@ -138,8 +139,7 @@ def _make(analysis: "Analysis", group: list[Candidate], label: str) -> dict[str,
         )
         edit, settings = candidate.edit, analysis.settings
         composite = anchor(stack, settings.mg_ii, edit.masks, edit.mg_ii_centre)
-        return Made(composite, emission_lines(stack.spectrum, settings.emission))
+        return Made(composite, dict(emission_lines(stack.spectrum, settings.emission)))
 
-    return dict(
-        zip((each.archetype for each in group), on_threads(make, group, label), strict=True)
-    )
+    made = on_threads(make, group, f"Stacking {group[0].bin}")
+    return dict(zip((each.archetype for each in group), made, strict=True))

@@ -71,7 +71,11 @@ class VerdictLog:
         self.append(lambda _: undoings)
 
     def last_action(self, inspector: str) -> list[Entry]:
-        """The entries that the inspector added last, all at once, and has not undone."""
+        """The entries that the inspector added last, all at once, and has not undone.
+
+        Imported rows, whose UUIDs come from their content, don't count: once undone they could
+        never be imported again.
+        """
         entries = self.entries()
         undone = {entry.undoes for entry in entries}
         own = [
@@ -81,6 +85,7 @@ class VerdictLog:
             and not entry.undoes
             and entry.uuid not in undone
         ]
+        own = [entry for entry in own if uuid.UUID(entry.uuid).version == 4]
         return [entry for entry in own if entry.time == own[-1].time]
 
     def back_up(self) -> None:
