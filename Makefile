@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS := --numprocesses 2 --dist loadfile
 
 .PHONY: install demo test test-slow lint bench docs
 
@@ -14,10 +15,10 @@ demo: install
 	$(BIN)/qsoviz open --manifest demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest $(WORKERS)
 
 test-slow: install
-	$(BIN)/pytest --full
+	$(BIN)/pytest $(WORKERS) --full
 
 lint: install
 	$(BIN)/ruff check .

@@ -27,8 +27,11 @@ _TIME = """async ([keys, selector, done]) => {
     const start = performance.now()
     if (button) button.click()
     for (const key of keys) dispatchEvent(new KeyboardEvent("keydown", {key}))
-    while (!arrived()) await new Promise((resolve) => setTimeout(resolve, 2))
-    do await new Promise(requestAnimationFrame)
+    const after = (wait) => new Promise((resolve, reject) => {
+        performance.now() - start < 30_000 ? wait(resolve) : reject(new Error(`stuck: ${done}`))
+    })
+    while (!arrived()) await after((resolve) => setTimeout(resolve, 2))
+    do await after(requestAnimationFrame)
     while (!Bokeh.index.roots.every((view) => view.has_finished()))
     await new Promise((resolve) => setTimeout(resolve))
     return performance.now() - start

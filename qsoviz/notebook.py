@@ -20,16 +20,16 @@ def view(spectrum: Spectrum, *, composite: bool = False) -> pn.Column:
     )
     figure.set_theme(THEMES["light"])
     z = pn.widgets.FloatInput(
-        name="Redshift",
+        label="Redshift",
         value=spectrum.z if spectrum.z > 0 and not composite else 0.0,
         step=0.001,
         start=0,
         width=110,
     )
     smoothing = pn.widgets.Select(
-        name="Smoothing σ (km/s)", options=list(SMOOTHINGS), value=Look().smoothing, width=140
+        label="Smoothing σ (km/s)", options=list(SMOOTHINGS), value=Look().smoothing, width=140
     )
-    rest = pn.widgets.Checkbox(name="Rest frame", align="end")
+    rest = pn.widgets.Checkbox(label="Rest frame", align="end")
     plots = pn.pane.Bokeh(figure.layout, height=480, sizing_mode="stretch_width")
 
     def draw(*_: Any) -> None:

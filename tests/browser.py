@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -46,6 +47,13 @@ class Server:
             assert line, f"The server stopped: {self.printed}"
             self.printed += line
         self.url = found[0]
+        self._reader = threading.Thread(target=self._read_on, daemon=True)
+        self._reader.start()
+
+    def _read_on(self):
+        """A full pipe would stop the server."""
+        for line in self.process.stdout:
+            self.printed += line
 
     @classmethod
     def of(cls, study, *options):
@@ -54,7 +62,8 @@ class Server:
     def kill(self):
         if self.process.poll() is None:
             self.process.kill()
-            self.printed += self.process.communicate()[0]
+            self.process.wait()
+            self._reader.join(1)
 
     def __enter__(self):
         return self

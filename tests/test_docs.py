@@ -1,10 +1,9 @@
 """The manual's commands and code work as they are written."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
-
-from docs import settings_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +35,8 @@ def test_the_manual_runs_from_top_to_bottom(qsoviz, tmp_path, monkeypatch):
 
 
 def test_the_settings_page_is_up_to_date():
-    assert settings_page.PAGE.read_text("utf-8") == settings_page.text(), "run `make docs`"
+    script = runpy.run_path(str(ROOT / "docs" / "settings_page.py"))
+    assert script["PAGE"].read_text("utf-8") == script["text"](), "run `make docs`"
 
 
 def test_every_link_leads_somewhere():

@@ -8,7 +8,7 @@ import logging
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING
 import panel as pn
 
 from qsoanalysis.errors import sentence
+from qsoanalysis.study.stages import STAGES, result_of
 from qsoanalysis.study.study import Study
 from qsoviz.assets import static
-from qsoviz.dashboard.region import Region
+from qsoviz.dashboard.region import Region, stretching
 
 if TYPE_CHECKING:
     from qsoviz.dashboard.workspace import Workspace
@@ -28,7 +29,7 @@ def dashboard(folder: Path) -> pn.Column:
     pn.config.global_css = [static("page.css")]
     opening = workspace_of(folder)
     waiting = Region(lambda event: None, html='<p class="block muted">Opening the study…</p>')
-    page = pn.Column(waiting, sizing_mode="stretch_both", styles={"height": "100vh"})
+    page = stretching(pn.Column, waiting, height="100vh")
 
     def fill() -> None:
         try:
@@ -39,7 +40,7 @@ def dashboard(folder: Path) -> pn.Column:
         except Exception as error:
             logging.getLogger(__name__).debug("The page could not be made", exc_info=True)
             page.objects = [pn.pane.Str(sentence(error))]
-        pn.state.curdoc.add_timeout_callback(_warm_up, 1500)
+        pn.state.curdoc.add_timeout_callback(partial(_warm_up, folder), 500)
 
     pn.state.onload(fill)
     return page
@@ -68,8 +69,8 @@ def workspace_of(folder: Path) -> "Future[Workspace]":
 
 
 @cache
-def _warm_up() -> None:
-    """Load the other pages while the first is being read."""
+def _warm_up(folder: Path) -> None:
+    """Load the other pages, and the results that they show, while the first is being read."""
 
     def load() -> None:
         from qsoviz.dashboard.pages import PAGES, page_named
@@ -78,5 +79,9 @@ def _warm_up() -> None:
             import_module("qsoviz.plots.render")
             for name in PAGES:
                 page_named(name)
+            workspace = workspace_of(folder).result()
+            for stage in (each for each in STAGES if each in workspace.ready):
+                result_of(stage, workspace.applied)
+            gc.freeze()
 
     threading.Thread(target=load, daemon=True).start()

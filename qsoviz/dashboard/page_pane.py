@@ -11,7 +11,7 @@ import panel as pn
 from qsoanalysis.vetting.verdict import Kind
 from qsoviz.dashboard.pages import page_named
 from qsoviz.dashboard.pages.common import blocks_of, spectra_table
-from qsoviz.dashboard.region import Event, Region
+from qsoviz.dashboard.region import Event, Region, stretching
 from qsoviz.dashboard.state import State
 from qsoviz.dashboard.view import Worklist
 from qsoviz.markup import Listing, markup, runs_of_blocks
@@ -55,9 +55,7 @@ class PagePane:
     def __init__(self, state: State, dispatch: Callable[[Event], None]) -> None:
         self.state, self._dispatch = state, dispatch
         self.heading = Region(dispatch)
-        self.body = pn.Column(
-            sizing_mode="stretch_both", styles={"overflow": "hidden auto", "padding-bottom": "16px"}
-        )
+        self.body = stretching(pn.Column, overflow="hidden auto", padding="0 0 16px")
         self._regions: list[Region] = []  # kept from page to page, as they are slow to make
         self._inputs: tuple[object, ...] = ()
         self._blocks: list[Block] = []
@@ -161,13 +159,7 @@ class PagePane:
 
         old = self._charts.get(place)
         if old and old.chart.same_as(chart, but_for_lines=chart.live):
-            drawn = [layer for layer in chart.layers if layer.size]
-            for layer, (before, source) in zip(drawn, old.drawn.sources, strict=False):
-                if layer.shape == "line" and not layer.same_as(before):
-                    source.data = dict(layer.columns)
-            old.drawn.sources[:] = zip(
-                drawn, (source for _, source in old.drawn.sources), strict=False
-            )
+            old.drawn.move_lines(chart)
             return replace(old, chart=chart)
         new = render(chart, THEMES[self.state.theme])
         for layer, source in new.sources:

@@ -65,6 +65,13 @@ class Region(JSComponent):
         )
 
 
+def stretching(layout: Any, *parts: Any, **styles: str) -> Any:
+    """A Panel row or column that fills the space that it is given, and asks for no more."""
+    return layout(
+        *parts, sizing_mode="stretch_both", styles=styles, stylesheets=[static("pane.css")]
+    )
+
+
 def remembered(cookies: dict[str, str], name: str) -> str:
     try:
         return bytes.fromhex(cookies.get(f"qsoviz-{name}", "")).decode()

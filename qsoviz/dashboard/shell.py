@@ -16,7 +16,7 @@ from qsoviz.dashboard import judging, navigation
 from qsoviz.dashboard.guide import examples
 from qsoviz.dashboard.page_pane import PagePane
 from qsoviz.dashboard.pages import PAGES, page_named
-from qsoviz.dashboard.region import Event, Region, remembered
+from qsoviz.dashboard.region import Event, Region, remembered, stretching
 from qsoviz.dashboard.scenes import explained, scene_of
 from qsoviz.dashboard.state import State
 from qsoviz.dashboard.verdict_form import VerdictForm
@@ -67,15 +67,10 @@ class Shell:
             each.__name__: each for each in actions
         }
 
-        self._left = pn.Column(page.heading, page.body, sizing_mode="stretch_both")
-        self._right = pn.Column(
-            viewer.header, viewer.plots, form.region, sizing_mode="stretch_both"
-        )
-        self._right.styles = {"background": "var(--paper)", "min-width": "0", "overflow": "hidden"}
-        panes = pn.Row(
-            self._left, self._right, sizing_mode="stretch_both", styles={"min-height": "0"}
-        )
-        self.parts = [self.bar, panes]
+        self._left = stretching(pn.Column, page.heading, page.body)
+        parts = viewer.header, viewer.plots, form.region
+        self._right = stretching(pn.Column, *parts, background="var(--paper)", overflow="hidden")
+        self.parts = [self.bar, stretching(pn.Row, self._left, self._right)]
 
         state.param.watch(
             self._draw_bar, [name for name in state.param if name not in ("name", "look", "drafts")]
@@ -129,7 +124,7 @@ class Shell:
             "100%" if state.wide else "max(348px, 26%)" if page_named(state.page).narrow else "45%"
         )
         edge = {"background": "var(--paper)", "border-right": "1px solid var(--rule)"}
-        self._left.styles = {"flex": f"0 0 {width}", "min-width": "0", **edge}
+        self._left.styles = {"flex": f"0 0 {width}", **edge}
         self._right.visible = not state.wide
 
     def _prepare_next(self, *_: Any) -> None:
@@ -141,7 +136,7 @@ class Shell:
             and state.subject in ids[:-1]
         ):
             following = partial(explained, state.analysis, ids[ids.index(state.subject) + 1])
-            pn.state.curdoc.add_timeout_callback(following, 60)
+            pn.state.curdoc.add_timeout_callback(following, 100)
 
 
 def _history(state: State) -> list[tuple[Entry, str]]:

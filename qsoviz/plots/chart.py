@@ -93,6 +93,12 @@ def line(x: ArrayLike, y: ArrayLike, label: str = "", colour: str = BLUE, **styl
     return Layer("line", _numbers(x=x, y=y), label, colour, style=style)
 
 
+def lines(x: ArrayLike, rows: Floats, label: str = "", colour: str = BLUE) -> Layer:
+    """Several thin curves on one x, as one layer."""
+    y = np.pad(np.asarray(rows, float), ((0, 0), (0, 1)), constant_values=np.nan)
+    return line(np.tile(np.append(x, np.nan), len(y)), y.ravel(), label, colour, line_width=1)
+
+
 def points(
     x: ArrayLike,
     y: ArrayLike,
@@ -131,11 +137,9 @@ def histogram(values: pd.Series, edges: Floats, label: str = "", colour: str = B
 def edges_for(values: ArrayLike, bars: int = 36) -> Floats:
     """Even bars over all but the far tails of the values."""
     values = np.asarray(values, float)
-    low, high = (
-        np.percentile(values[np.isfinite(values)], [0.5, 99])
-        if np.isfinite(values).any()
-        else (0, 1)
-    )
+    values = values[np.isfinite(values)]
+    low, first, third, high = np.percentile(values if values.size else [0, 1], [0.5, 25, 75, 99])
+    low, high = max(low, first - 5 * (third - first)), min(high, third + 5 * (third - first))
     count = int(np.clip(2 * np.sqrt(values.size), 6, bars))
     return np.linspace(low, high if high > low else low + 1, count + 1)
 

@@ -9,7 +9,7 @@ from bokeh.models import BoxSelectTool, BoxZoomTool, HoverTool, ResetTool, TapTo
 from holoviews.plotting.bokeh import BokehRenderer
 
 from qsoviz.plots.chart import Chart, Layer
-from qsoviz.plots.theme import THEMES, Theme, apply_theme
+from qsoviz.plots.theme import FONT, THEMES, Theme, apply_theme
 
 _RENDERER = BokehRenderer.instance(mode="server", webgl=False)  # WebGL is slower without a GPU
 
@@ -18,6 +18,14 @@ _RENDERER = BokehRenderer.instance(mode="server", webgl=False)  # WebGL is slowe
 class Drawn:
     figure: Any  # Bokeh's
     sources: list[tuple[Layer, Any]]  # each layer with its ColumnDataSource
+
+    def move_lines(self, chart: Chart) -> None:
+        """Show a chart that differs from the one drawn only in its lines."""
+        for at, layer in enumerate(_data_layers(chart)):
+            before, source = self.sources[at]
+            if not layer.same_as(before):
+                source.data = dict(layer.columns)
+            self.sources[at] = layer, source
 
     def select(self, ids: set[str]) -> None:
         for layer, source in self.sources:
@@ -28,15 +36,21 @@ class Drawn:
 
 
 def render(chart: Chart, theme: Theme) -> Drawn:
-    layers = [layer for layer in chart.layers if layer.size]
+    layers = _data_layers(chart)
     elements = [_element(layer) for layer in layers] or [hv.Curve([])]
     # Each chart is its own plot, so HoloViews can't link axes that happen to share a name.
     plot = _RENDERER.get_plot(hv.Overlay(elements).opts(backend="bokeh", **_options(chart)))
     figure, handles = plot.state, [each.handles for each in plot.subplots.values()]
-    selectable = [
-        each["glyph_renderer"] for layer, each in zip(layers, handles, strict=False) if layer.ids
-    ]
+    drawn = [(layer, each["glyph_renderer"]) for layer, each in zip(layers, handles, strict=False)]
+    selectable = [renderer for layer, renderer in drawn if layer.ids]
+    for layer, renderer in drawn:
+        if "id" in layer.columns:  # HoloViews sends only the columns that it draws
+            renderer.data_source.data["id"] = layer.columns["id"].tolist()
+    _outline(figure, [each for each in drawn if each[0].shape == "bars"])
     _add_tools(figure, selectable)
+    for layer in chart.layers:
+        if layer.size and _is_guide(layer):
+            _add_guide(figure, layer)
     for renderer in figure.renderers:  # Bokeh walks every model at each change of the page
         renderer.update(hover_glyph=None, muted_glyph=None, selection_glyph=None)
         renderer.nonselection_glyph = (
@@ -88,6 +102,41 @@ def _options(chart: Chart) -> dict[str, Any]:
         low, high = map(float, chart.y_range)
         options |= {"ylim": (min(low, high), max(low, high)), "invert_yaxis": low > high}
     return options
+
+
+def _data_layers(chart: Chart) -> list[Layer]:
+    return [layer for layer in chart.layers if layer.size and not _is_guide(layer)]
+
+
+def _is_guide(layer: Layer) -> bool:
+    """Whether it only annotates the data. HoloViews takes as long over those as over the data."""
+    return layer.shape in ("rules", "levels", "labels") and not layer.label
+
+
+def _add_guide(figure: Any, layer: Layer) -> None:
+    data = layer.columns
+    if layer.shape == "labels":
+        font = {"text_font": {"value": FONT}, "text_font_size": "10px", "text_baseline": "top"}
+        figure.text(
+            data["x"], data["y"], data["text"], color=layer.colour, x_offset=3, y_offset=2, **font
+        )
+    else:
+        draw = figure.vspan if layer.shape == "rules" else figure.hspan
+        draw(*data.values(), color=layer.colour, line_dash="dashed", **layer.style)
+
+
+def _outline(figure: Any, histograms: list[tuple[Layer, Any]]) -> None:
+    """Filled histograms would muddy each other, so several in one chart become outlines."""
+    for layer, renderer in histograms if len(histograms) > 1 else ():
+        renderer.glyph.update(fill_alpha=0.08, line_alpha=0)
+        renderer.nonselection_glyph.update(fill_alpha=0, line_alpha=0)
+        x = np.append(layer.columns["x"], layer.columns["right"][-1]).repeat(2)
+        outline = figure.line(
+            x, np.pad(layer.columns["y"].repeat(2), 1), color=layer.colour, width=1.5
+        )
+        for item in (item for legend in figure.legend for item in legend.items):
+            if renderer in item.renderers:
+                item.renderers = [renderer, outline]
 
 
 def _add_tools(figure: Any, selectable: list[Any]) -> None:
@@ -144,10 +193,6 @@ def _element(layer: Layer) -> Any:
         case "rules" | "levels":
             element = (hv.VLines if layer.shape == "rules" else hv.HLines)(data, label=label)
             style = {"color": colour, "line_dash": "dashed", "line_width": 1, "apply_ranges": False}
-        case "labels":
-            element = hv.Labels(data, ["x", "y"], "text")
-            style = {"text_color": colour, "text_font_size": "10px", "apply_ranges": False}
-            style |= {"text_align": "left", "text_baseline": "top"}
         case "image":
             x, y = data["x"], data["y"]
             element = hv.Image(data["value"][::-1], bounds=(x[0], y[0] - 0.5, x[-1], y[-1] + 0.5))

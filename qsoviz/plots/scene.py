@@ -109,8 +109,8 @@ class Scene:
         """Its label, values and range."""
         spectrum, nothing = self.spectrum, np.full(self.x.size, np.nan, np.float32)
         if self.strip_kind == "distance" and self.excess is not None:
-            excess = self.excess.astype(np.float32)
-            return "χ² − 1", excess, (-1.0, float(np.nanmax(excess, initial=8)) * 1.05)
+            excess = np.nan_to_num(self.excess).astype(np.float32)  # or lone pixels would not show
+            return "χ² − 1", excess, (-1.0, max(8.0, 1.3 * _percentile(self.excess, 99.5)))
         if self.strip_kind == "filter" and self.unabsorbed is not None:
             usable = (spectrum.ivar > 0) & (self.unabsorbed > 0)
             return (

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from bokeh.layouts import column, row
-from bokeh.models import BoxSelectTool, ColumnDataSource, Legend, LegendItem, Range1d, WheelZoomTool
+from bokeh.models import (
+    BoxSelectTool,
+    ColumnDataSource,
+    Legend,
+    LegendItem,
+    PrintfTickFormatter,
+    Range1d,
+    WheelZoomTool,
+)
 from bokeh.plotting import figure
 
 from qsoanalysis.arrays import Interval
@@ -51,6 +59,9 @@ class SpectrumFigure:
         for plot in (self.main, self.strip, *self.zooms):
             for renderer in plot.renderers:
                 renderer.update(nonselection_glyph=None, muted_glyph=None, selection_glyph=None)
+        for plot in (self.main, self.strip):
+            # Labels of one width spare the browser a new layout for each spectrum.
+            plot.yaxis.formatter = PrintfTickFormatter(format="%5.4g")
         zooms = row(self.zooms, sizing_mode="stretch_width")
         self.layout = column(self.main, self.strip, zooms, sizing_mode="stretch_both")
 
@@ -116,17 +127,21 @@ class SpectrumFigure:
     def set_theme(self, colours: theme.Theme) -> None:
         for plot in (self.main, self.strip, *self.zooms):
             theme.apply_theme(plot, colours)
+        for plot in (self.main, self.strip):
+            plot.yaxis.major_label_text_font = "ui-monospace, monospace"
         for glyph in self._ink:
             glyph.line_color = colours.ink
 
     def show(self, scene: Scene) -> None:
         x, layers, sky = scene.x, scene.look.layers, scene.spectrum.sky
         _put(self._flux, x, scene.flux)
-        _put(self._error, x, scene.error if "error" in layers else None)
+        # Smoothing leaves nothing for the other curves' odd pixels to show, and drawing takes time.
+        step = 2 if scene.look.smoothing > 100 else 1
+        _put(self._error, x, scene.error if "error" in layers else None, step * step)
         _put(self._sky, x, _sky_shape(sky) if "sky" in layers and sky is not None else None)
         curves = list(scene.curves.values())
         for number, renderer in enumerate(self._models):
-            _put(renderer.data_source, x, curves[number] if number < len(curves) else None)
+            _put(renderer.data_source, x, curves[number] if number < len(curves) else None, step)
         self._show_band(scene)
         self._shading.data, self._markers.data = scene.shading(), scene.markers()
 
@@ -212,9 +227,11 @@ def _source() -> ColumnDataSource:
     return ColumnDataSource({"x": NOTHING, "y": NOTHING})
 
 
-def _put(source: ColumnDataSource, x: np.ndarray, y: np.ndarray | None) -> None:
+def _put(source: ColumnDataSource, x: np.ndarray, y: np.ndarray | None, step: int = 1) -> None:
     if y is not None:
-        source.data = {"x": x, "y": y}
+        x, y = x[::step], y[::step]
+        drawn = np.isfinite(y) | np.isfinite(np.roll(y, 1))  # one NaN marks a gap of any length
+        source.data = {"x": x[drawn], "y": y[drawn]}
     elif len(source.data["x"]):
         source.data = {"x": NOTHING, "y": NOTHING}
 

@@ -19,6 +19,7 @@ function morph(parent, wanted) {
 }
 
 function morphElement(old, node) {
+  if (old.isEqualNode(node) && !old.matches("select") && !old.querySelector("select")) return
   const value = node.value
   const retold = old.defaultValue !== node.defaultValue
   const moved = old.dataset.about !== node.dataset.about

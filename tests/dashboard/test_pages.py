@@ -22,6 +22,7 @@ def tour(tab):
             expect(tab.page.locator(".block").first).to_be_visible()
             tab.page.wait_for_function("Bokeh.index.roots.every((view) => view.has_finished())")
             assert tab.page.get_by_role("alert").all_inner_texts() == [], section.title
+            expect(tab.button("Next")).to_be_in_viewport()
             assert not tab.button(re.compile("^Run up to")).count(), section.title
 
 
@@ -169,10 +170,10 @@ def test_the_report_is_one_file_that_draws_every_chart_offline(finished_study, b
         "request", lambda request: request.url.startswith("http") and problems.append(request.url)
     )
     page.goto(path.as_uri())
-    charts = html.count("data-root-id")
+    charts = len(re.findall(r'<div id="[^"]+" data-root-id', html))
     page.wait_for_function(
         f"Bokeh.index.roots.filter((view) => view.has_finished()).length == {charts}",
-        timeout=90_000,
+        timeout=60_000,
     )
     page.context.close()
     assert charts > 25 and not problems

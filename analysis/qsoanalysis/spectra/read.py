@@ -74,6 +74,7 @@ def read_files(
     files: Sequence[Path], catalogues: Sequence[Catalogue]
 ) -> Iterator[list[Spectrum | Skipped]]:
     """What each file holds, with its catalogues' values and its dust."""
+    files = [file.absolute() for file in files]  # a worker keeps the folder that it started in
     for batch in on_processes(read_batch, _batches(files), "Reading spectra"):
         for items in batch:
             matched = [

@@ -36,7 +36,7 @@ class Sources:
                 manifest, settings.download, self.announce, paths=self.paths, catalogs=self.catalogs
             )
         else:
-            found = read_sources([path.absolute() for path in self.paths], self.catalogs)
+            found = read_sources(self.paths, self.catalogs)
         return found if manifest and manifest.inputs else with_fitted_redshifts(found)
 
 

@@ -20,6 +20,7 @@ from qsoviz.plots.chart import (
     image,
     line,
     line_names,
+    lines,
     points,
     rules,
 )
@@ -196,15 +197,8 @@ def _member_charts(view: View, archetype: str, ids: list[str]) -> Iterator[Chart
         theme.REST,
         "Flux (normalised, offset)",
         [
-            *(
-                line(
-                    wavelength,
-                    flux[row] + lift,
-                    colour=theme.GREY if row else theme.BLUE,
-                    line_width=1,
-                )
-                for row, lift in zip(stacked, offsets, strict=True)
-            ),
+            line(wavelength, flux[0] + offsets[0], line_width=1),
+            lines(wavelength, flux[stacked[1:]] + offsets[1:, None], colour=theme.GREY),
             points(
                 np.full(len(stacked), wavelength[-1] + 25),
                 offsets + 0.6,

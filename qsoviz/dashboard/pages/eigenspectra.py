@@ -15,7 +15,7 @@ from qsoviz.dashboard.pages.common import notes, top_of
 from qsoviz.dashboard.view import Page, Section, View
 from qsoviz.plots import theme
 from qsoviz.plots.blocks import Block, Button, Controls, Note, Table
-from qsoviz.plots.chart import Chart, Layer, levels, line, line_names, points, whiskers
+from qsoviz.plots.chart import Chart, Layer, levels, line, line_names, lines, points, whiskers
 
 SHARES_DRAWN = 6
 
@@ -78,14 +78,13 @@ def vectors(view: View, own: Eigenspectra) -> Iterator[Block]:
 def _stacked(basis: Basis, onto: Basis, colour: str) -> list[Layer]:
     """One line with a row for each vector, on `onto`'s wavelengths and with its signs."""
     part, other = basis.grid.slice_of(onto.grid), onto.grid.slice_of(basis.grid)
-    x, y = [], []
-    beyond = basis.wavelength[part] > 1280  # Lyman alpha would dwarf everything else
-    for row, vector in enumerate(basis.vectors[: onto.size, part]):
-        sign = np.sign(vector @ onto.vectors[row, other]) or 1
-        scaled = sign * vector / (np.percentile(np.abs(vector[beyond]), 99.7) or 1)
-        x += [*basis.wavelength[part][::2], np.nan]
-        y += [*(scaled[::2].clip(-1.3, 1.3) * (0.45 if row else 0.9) - row), np.nan]
-    return [line(x, y, basis.name, colour, line_width=1)]
+    wavelength, vectors = basis.wavelength[part], basis.vectors[: onto.size, part]
+    signs = np.where((vectors * onto.vectors[: len(vectors), other]).sum(axis=1) < 0, -1, 1)
+    beyond = np.abs(vectors[:, wavelength > 1280])  # Lyman alpha would dwarf everything else
+    scaled = vectors * (signs / np.percentile(beyond, 99.7, axis=1).clip(1e-30))[:, None]
+    rows = np.arange(len(vectors))[:, None]
+    drawn = scaled.clip(-1.3, 1.3) * np.where(rows, 0.45, 0.9) - rows
+    return [lines(wavelength[::4], drawn[:, ::4], basis.name, colour)]
 
 
 def _coefficients(view: View, own: Eigenspectra) -> pd.DataFrame:
