@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bokeh.embed import components
-from bokeh.resources import Resources
+from bokeh.util.paths import static_path
 
 from qsoanalysis.parallel import report
 from qsoanalysis.study.stages import STAGES
@@ -40,7 +40,8 @@ def report_html(study: Study) -> str:
         simulated=analysis.contents.simulated,
         fingerprint=analysis.fingerprint,
         css=static("page.css") + static("region.css"),
-        library=Resources("inline", components=["bokeh"]).render_js(),
+        # Only Bokeh itself: `Resources` would link Panel's scripts too.
+        library=(static_path() / "js" / "bokeh.min.js").read_text("utf-8"),
         pages=pages,
         scripts=scripts,
     )

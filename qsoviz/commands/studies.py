@@ -1,6 +1,5 @@
 """Commands that make, run and serve a study."""
 
-import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +20,7 @@ from qsoviz.commands.options import (
     Port,
     Scheduler,
 )
+from qsoviz.start_up import importing
 from qsoviz.terminal import progress_bars
 
 app = typer.Typer()
@@ -141,7 +141,7 @@ def serve(
 ) -> None:
     """Serve the dashboard, to this machine only unless --host is given."""
     Study.open(study).log.entries()  # a damaged study is refused here, and not in the browser
-    gc.disable()  # until the dashboard has loaded; see dashboard/entrance.py
-    from qsoviz.server import serve
+    with importing():
+        from qsoviz.server import serve
 
     serve(study, port, browser=not no_browser, logins=logins, host=host)

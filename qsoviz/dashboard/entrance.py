@@ -3,7 +3,6 @@
 The analysis takes as long to import as a browser takes to start Bokeh, so the two overlap.
 """
 
-import gc
 import logging
 import threading
 from concurrent.futures import Future
@@ -20,6 +19,7 @@ from qsoanalysis.study.stages import STAGES, result_of
 from qsoanalysis.study.study import Study
 from qsoviz.assets import static
 from qsoviz.dashboard.region import Region, stretching
+from qsoviz.start_up import importing
 
 if TYPE_CHECKING:
     from qsoviz.dashboard.workspace import Workspace
@@ -52,17 +52,14 @@ def workspace_of(folder: Path) -> "Future[Workspace]":
     future: Future[Workspace] = Future()
 
     def open_it() -> None:
-        gc.disable()  # collecting garbage takes a fifth of the imports' time, and finds none
         try:
-            from qsoviz.dashboard.shell import warmed
-            from qsoviz.dashboard.workspace import Workspace
+            with importing():
+                from qsoviz.dashboard.shell import warmed
+                from qsoviz.dashboard.workspace import Workspace
 
-            future.set_result(warmed(Workspace(Study.open(folder))))
+                future.set_result(warmed(Workspace(Study.open(folder))))
         except Exception as error:
             future.set_exception(error)
-        finally:
-            gc.freeze()
-            gc.enable()
 
     threading.Thread(target=open_it, daemon=True).start()
     return future
@@ -75,13 +72,13 @@ def _warm_up(folder: Path) -> None:
     def load() -> None:
         from qsoviz.dashboard.pages import PAGES, page_named
 
-        with suppress(Exception):  # whatever fails here fails again, in view, when it is needed
+        # Whatever fails here fails again, in view, when it is needed.
+        with suppress(Exception), importing():
             import_module("qsoviz.plots.render")
             for name in PAGES:
                 page_named(name)
             workspace = workspace_of(folder).result()
             for stage in (each for each in STAGES if each in workspace.ready):
                 result_of(stage, workspace.applied)
-            gc.freeze()
 
     threading.Thread(target=load, daemon=True).start()

@@ -113,7 +113,10 @@ def dismiss(state: State, event: Event) -> None:
 
 def apply(state: State, event: Event) -> None:
     state.workspace.apply()
-    state.notice = "Applying the verdicts. What changes will be listed under Overview, Last apply."
+
+
+def last_apply(state: State, event: Event) -> None:
+    state.turn_to("overview", "last-apply")
 
 
 def run(state: State, event: Event) -> None:
@@ -158,5 +161,5 @@ ACTIONS = (
         dialog,
         dismiss,
     ),
-    *(apply, run, run_evaluation, keep_queue),
+    *(apply, last_apply, run, run_evaluation, keep_queue),
 )

@@ -18,7 +18,7 @@ from qsoviz.dashboard.page_pane import PagePane
 from qsoviz.dashboard.pages import PAGES, page_named
 from qsoviz.dashboard.region import Event, Region, remembered, stretching
 from qsoviz.dashboard.scenes import explained, scene_of
-from qsoviz.dashboard.state import State
+from qsoviz.dashboard.state import APPLIED, State
 from qsoviz.dashboard.verdict_form import VerdictForm
 from qsoviz.dashboard.viewer import Viewer
 from qsoviz.dashboard.workspace import Workspace
@@ -114,6 +114,7 @@ class Shell:
             simulated=state.analysis.contents.simulated,
             pending=workspace.pending,
             outdated=workspace.outdated,
+            just_applied=state.notice.startswith(APPLIED),
             examples=examples,
             history=partial(_history, state),
         )

@@ -18,6 +18,7 @@ from qsoviz.dashboard.view import Section, View, Worklist
 from qsoviz.dashboard.workspace import Workspace
 from qsoviz.plots.scene import Look
 
+APPLIED = "The verdicts are applied."
 _DRAFTER = "draft"  # the inspector of a verdict until it is saved
 
 
@@ -69,6 +70,11 @@ class State(param.Parameterized):
         self.param.update(analysis=workspace.applied, ready=workspace.ready, live=workspace.live)
         self.param.update(progress=workspace.progress, jobs_done=workspace.jobs_done)
         if self.worklist and before != (self.analysis, self.ready):
+            if workspace.previous and before[0] is not self.analysis:
+                old, new = (
+                    len(each.library.included) for each in (workspace.previous[0], self.analysis)
+                )
+                self.notice = f"{APPLIED} The library had {old:,} entries, and has {new:,}."
             self.worklist = self.queue(self.worklist.name) or self.worklist
             if self.kind == "cluster" and not self.exists("cluster", self.subject):
                 self.kind = "spectrum"

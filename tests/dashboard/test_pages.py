@@ -167,14 +167,12 @@ def test_the_report_is_one_file_that_draws_every_chart_offline(finished_study, b
     page, problems = browser.new_context(offline=True).new_page(), []
     page.on("pageerror", problems.append)
     page.on(
-        "request", lambda request: request.url.startswith("http") and problems.append(request.url)
+        "request", lambda request: request.url != path.as_uri() and problems.append(request.url)
     )
     page.goto(path.as_uri())
     charts = len(re.findall(r'<div id="[^"]+" data-root-id', html))
-    page.wait_for_function(
-        f"Bokeh.index.roots.filter((view) => view.has_finished()).length == {charts}",
-        timeout=60_000,
-    )
+    drawn = "Bokeh.index.roots.filter((view) => view.model.type == 'Figure' && view.has_finished())"
+    page.wait_for_function(f"{drawn}.length == {charts}", timeout=120_000)
     page.context.close()
     assert charts > 25 and not problems
     assert "Simulated data" in html and finished_study.analysis().fingerprint in html

@@ -118,7 +118,7 @@ def test_rejecting_correcting_and_masking_change_the_exports_and_undo_restores_t
         tab.save("Enter")
 
         tab.button("Apply 3").click()
-        tab.turn_to("Overview", "Last apply")
+        tab.button("See what changed").click()
         expect(
             tab.page.get_by_role("row").filter(has_text="in library → rejected")
         ).to_contain_text(cluster)

@@ -115,7 +115,7 @@ def test_archetypes_reach_beyond_their_data_and_load_in_redrock(tmp_path):
     assert archetypes.flux[:, seen] == pytest.approx((truths @ basis.vectors)[:, seen], rel=0.01)
     files.write_archetypes(archetypes, tmp_path / "a.fits", ORIGIN)
     assert np.array_equal(Archetype(str(tmp_path / "a.fits")).flux, archetypes.flux)
-    assert files.read_archetypes(tmp_path / "a.fits").ids == ("toy-0", "toy-1")
+    assert fits.getdata(tmp_path / "a.fits", "ARCHETYPES")["ID"].tolist() == ["toy-0", "toy-1"]
 
     tilted = [each.scaled(3 * (each.wavelength / 2000) ** 0.4) for each in entries[::-1]]
     assert nearest_archetypes(tilted, archetypes) == ["toy-1", "toy-0"]

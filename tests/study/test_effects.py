@@ -129,6 +129,15 @@ def test_a_rejection_outlives_its_archetype(study):
     assert cluster.archetype not in analysis.library.entries
 
 
+def test_a_rejection_outlives_a_new_clustering(study):
+    before = study.analysis()
+    cluster = largest(before)
+    roles = before.clustering.roles["role"]
+    former = next(name for name in cluster.members if roles[name] == "member")
+    study.record([verdict(former, "reject", kind="cluster", members=cluster.members)])
+    assert study.analysis().library.entries[cluster.archetype].status == "rejected"
+
+
 def test_a_held_out_cluster_joins_only_when_accepted(study):
     before = study.analysis()
     held = before.library.table.query("status == 'held out'")["archetype"].iloc[0]

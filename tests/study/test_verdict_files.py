@@ -136,6 +136,11 @@ def test_a_bad_row_imports_nothing_and_is_named(study, names, tmp_path):
     assert not study.log.entries()
 
 
+def test_a_correction_in_the_z_column_is_refused_and_not_dropped(study, names, tmp_path):
+    with pytest.raises(InputError, match="z_corrected"):
+        imported(study, f"id,tags,z\n{names[0]},wrong_redshift,0.7\n", tmp_path)
+
+
 def test_unknown_ids_and_own_labels_are_reported_and_blank_rows_are_no_verdicts(
     study, names, tmp_path
 ):

@@ -48,7 +48,7 @@ class Provenance:
 
 def read_template(path: Path) -> Basis:
     """Any redrock template, on the lattice and named by the file's stem."""
-    with _opened(Path(path), "template", "BASIS_VECTORS") as file:
+    with _opened(Path(path)) as file:
         header, vectors = file["BASIS_VECTORS"].header, np.atleast_2d(file["BASIS_VECTORS"].data)
         kind = str(header["RRTYPE"]).strip().upper()
         if kind not in DEFAULT_REDSHIFTS:
@@ -82,13 +82,6 @@ def write_template(basis: Basis, path: Path, provenance: Provenance) -> None:
     fits.HDUList([vectors, redshifts]).writeto(path, overwrite=True)
 
 
-def read_archetypes(path: Path) -> Archetypes:
-    with _opened(Path(path), "archetype", "ARCHETYPES") as file:
-        table, header = file["ARCHETYPES"].data, file["ARCHETYPES"].header
-        ids = np.array(table["ID"] if "ID" in table.names else range(len(table))).astype(str)
-        return Archetypes(tuple(ids.tolist()), *_on_lattice(header, table["ARCHETYPE"]))
-
-
 def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance) -> None:
     from astropy.io import fits
 
@@ -109,19 +102,19 @@ def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance)
 
 
 @contextmanager
-def _opened(path: Path, kind: str, extension: str) -> Iterator["fits.HDUList"]:
+def _opened(path: Path) -> Iterator["fits.HDUList"]:
     from qsoanalysis.spectra.files import first_bytes, naming, open_fits
 
     with naming(path):
         first_bytes(path, 80)
         with open_fits(path, MAX_BYTES) as file:
             try:
-                if extension not in file:
-                    raise ValueError(f"it has no {extension}")
+                if "BASIS_VECTORS" not in file:
+                    raise ValueError("it has no BASIS_VECTORS")
                 yield file
             except (KeyError, ValueError) as error:
                 cause = str(error.args[0]).rstrip(".")
-                raise InputError(f"{path.name} is not a redrock {kind} file: {cause}.") from error
+                raise InputError(f"{path.name} is not a redrock template file: {cause}.") from error
 
 
 def _header(start: int, spectral_class: str, provenance: Provenance) -> dict[str, object]:

@@ -11,6 +11,7 @@ from qsoanalysis.study.exports import Filters
 from qsoanalysis.study.stages import result_of
 from qsoanalysis.vetting.cells import absorbers_text, masks_text
 from qsoanalysis.vetting.consensus import Consensus, merge
+from qsoanalysis.vetting.tags import canonical_tag
 
 _JUDGEMENT = {
     "id": str,
@@ -96,7 +97,8 @@ def tags_text(ids: Iterable[str], judged: Mapping[str, Consensus]) -> list[str]:
 def passes(filters: Filters, tags: pd.Series, vetted: pd.Series | bool) -> pd.Series:
     """Which rows the filters keep, given each row's tags and whether a person accepted it."""
     wanted, unwanted = (
-        {tag.lower() for tag in each} for each in (filters.tags, filters.without_tags)
+        {canonical_tag(tag).lower() for tag in each}
+        for each in (filters.tags, filters.without_tags)
     )
 
     def tagged_right(text: str) -> bool:

@@ -70,6 +70,6 @@ def check_target(path: Path, suffixes: Sequence[str], *, overwrite: bool) -> Non
     """Refuse a bad name for an output file before any work is done for it."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}.")
-    if path.is_dir() or (path.exists() and not overwrite):
+    if path.is_dir() or (path.exists() and path.stat().st_size and not overwrite):
         raise InputError(f"{path} exists; choose another name, or give --force to replace it.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ An import is all or nothing, and repeating one adds nothing.
 
 import math
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 from pathlib import Path
@@ -22,7 +22,7 @@ from qsoanalysis.study.catalogues import judgement
 from qsoanalysis.study.prospect import prospect_cells
 from qsoanalysis.study.study import Study
 from qsoanalysis.vetting.cells import parse_absorbers, parse_masks, parse_tags
-from qsoanalysis.vetting.consensus import merge
+from qsoanalysis.vetting.consensus import far_apart, merge
 from qsoanalysis.vetting.tags import TAGS
 from qsoanalysis.vetting.verdict import Entry, Verdict, standing
 
@@ -98,6 +98,7 @@ def _import_table(study: Study, path: Path, inspector: str) -> Imported:
         if _says_something(each[2])
     ]
     matched = [row for row in rows if row.id in spectra.index]
+    _refuse_plain_z(table, matched, spectra["z"])
     disputed: list[str] = []
 
     def compose(existing: tuple[Entry, ...]) -> Iterator[Entry]:
@@ -128,6 +129,19 @@ def _import_table(study: Study, path: Path, inspector: str) -> Imported:
     )
 
 
+def _refuse_plain_z(table: pd.DataFrame, rows: Iterable["_Row"], z_read: pd.Series) -> None:
+    """`z` is the redshift as it was read. Someone who put their correction there must not lose it."""
+    lost = [
+        row for row in rows if "wrong_redshift" in row.fields["tags"] and not row.fields.get("z")
+    ]
+    given = pd.Series(numbers(table, "z"), table.index) if lost else pd.Series()
+    for row in lost:
+        if given[row.label] > 0 and far_apart([given[row.label], z_read[row.id]]):
+            raise row_error(
+                table, row.label, "z is not the study's; put a correction in z_corrected"
+            )
+
+
 def _cells(table: pd.DataFrame) -> list[Cells]:
     columns: dict[str, list[Any]] = {
         name: texts(table, name) for name in ("tags", *_TEXT) if name in table
@@ -146,8 +160,8 @@ def _says_something(cells: Cells) -> bool:
 
 
 class _Row:
-    def __init__(self, table: pd.DataFrame, label: object, name: str, cells: Cells) -> None:
-        self.id, self.cells = name, cells
+    def __init__(self, table: pd.DataFrame, label: Hashable, name: str, cells: Cells) -> None:
+        self.id, self.label, self.cells = name, label, cells
         self.inspector = cells.get("inspector", "").strip()
         self._error = lambda cause: row_error(
             table, label, cause[0].lower() + cause[1:].rstrip(".")

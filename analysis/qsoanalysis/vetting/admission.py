@@ -50,12 +50,14 @@ def candidates(
 ) -> list[Candidate]:
     """Every cluster and vouched-for outlier. `original` are the archetypes before any verdict."""
     archetypes = {name for clusters in bins for name in clusters.archetypes}
-    orphaned = [edit for name, edit in effects.clusters.items() if name not in archetypes]
+    orphaned = {name: edit for name, edit in effects.clusters.items() if name not in archetypes}
+    # An original cluster stood beside every other original one, so it is the heir of none of them.
+    of_other_covers = [edit for name, edit in orphaned.items() if name not in original]
     found = []
     for clusters in bins:
         for archetype, members in clusters.members.items():
-            inherited = ClusterEdit() if archetype in original else _inherited(members, orphaned)
-            edit = effects.clusters.get(archetype, inherited)
+            gone = of_other_covers if archetype in original else orphaned.values()
+            edit = effects.clusters.get(archetype) or _inherited(members, gone)
             found.append(Candidate(archetype, clusters.name, "composite", members, edit))
         for name in clusters.outliers:
             if effects.edit(name).vouched:
