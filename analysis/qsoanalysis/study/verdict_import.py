@@ -130,7 +130,7 @@ def _import_table(study: Study, path: Path, inspector: str) -> Imported:
 
 
 def _refuse_plain_z(table: pd.DataFrame, rows: Iterable["_Row"], z_read: pd.Series) -> None:
-    """`z` is the redshift as it was read. Someone who put their correction there must not lose it."""
+    """`z` is the redshift as read. Someone who put their correction there must not lose it."""
     lost = [
         row for row in rows if "wrong_redshift" in row.fields["tags"] and not row.fields.get("z")
     ]
