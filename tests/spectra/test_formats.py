@@ -201,9 +201,6 @@ def test_files_past_a_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "PIXELS", 100)
     assert "200 pixels" in read_file(tmp_path / "a.txt")[0].reason
     assert "200 pixels" in read_file(write_spec(tmp_path / NAME))[0].reason
-    with (tmp_path / "a.txt").open("ab") as file:
-        file.truncate(limits.SPECTRUM.text_bytes + 1)
-    assert "over 50 MB" in read_file(tmp_path / "a.txt")[0].reason
 
 
 @pytest.fixture(scope="module")

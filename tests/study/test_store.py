@@ -1,14 +1,18 @@
 import shutil
 import sqlite3
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
 
 from qsoanalysis import InputError, Study
 from qsoanalysis.spectra.read import Skipped
 from qsoanalysis.study.log import VerdictLog
-from qsoanalysis.study.settings import Settings, parse_assignments
+from qsoanalysis.study.settings import Settings, flattened, parse_assignments
 from tests.mocks import toy, verdict
 
 
@@ -118,3 +122,20 @@ def test_settings_are_typed_and_a_wrong_one_names_itself():
         Settings().changed({"clustering.solvr": "highs"})
     with pytest.raises(InputError, match=r"clustering\.diverse_share can't be 3"):
         Settings().changed({"clustering.diverse_share": 3})
+
+
+NUMBERS = st.integers(-5, 10**6) | st.floats()
+
+
+@given(
+    st.sampled_from([key for key, _ in flattened(Settings().model_dump())]),
+    NUMBERS | st.booleans() | st.text(max_size=5) | st.lists(NUMBERS, max_size=3),
+)
+def test_any_value_of_any_setting_is_refused_by_name_or_survives_the_study_file(key, value):
+    try:
+        changed = Settings().changed({key: value})
+    except InputError as error:
+        assert key.partition(".")[0] in str(error)
+    else:
+        stored = tomllib.loads(tomli_w.dumps(changed.model_dump(mode="json")))
+        assert Settings().changed(stored) == changed
