@@ -65,9 +65,7 @@ def real_spectra() -> Path | None:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    gigabytes: (
-        float  # peak, of the command and its workers; the store's mapped pages are not counted
-    )
+    gigabytes: float  # peak, of the command and its workers, without the store's mapped pages
 
     def __str__(self) -> str:
         return f"{self.seconds:.{1 if self.seconds > 1 else 2}f} s, {self.gigabytes:.1f} GB"

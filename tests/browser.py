@@ -32,9 +32,9 @@ def chromium():
 class Server:
     """`qsoviz serve` or any other command that prints the dashboard's address."""
 
-    def __init__(self, *command, cwd=None):
+    def __init__(self, *command, cwd=None, python=sys.executable):
         self.process = subprocess.Popen(
-            [sys.executable, "-m", *map(str, command)],
+            [python, "-m", *map(str, command)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

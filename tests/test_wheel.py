@@ -1,12 +1,17 @@
-"""The built wheel works on its own, outside the checkout."""
+"""The built wheel, and an installation from git, work on their own, outside the checkout."""
 
 import os
 import subprocess
 import sys
+import venv
 import zipfile
 from pathlib import Path
+from urllib.request import urlopen
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
+
+from tests.browser import Server
 
 ROOT = Path(__file__).parents[1]
 JOB = """
@@ -42,3 +47,27 @@ def test_the_wheel_holds_every_file_of_the_packages_and_runs(tmp_path):
         text=True,
     )
     assert done.returncode == 0 and "Vet quasar spectra" in done.stdout, done.stderr
+
+
+def test_a_clean_installation_from_git_runs_the_main_job(tmp_path, count):
+    if count(True, False):
+        pytest.skip("runs with --full: it installs every dependency again")
+    builder = venv.EnvBuilder(with_pip=True)
+    builder.create(tmp_path / "venv")
+    programs = Path(builder.ensure_directories(tmp_path / "venv").bin_path)
+
+    def run(program, *arguments):
+        subprocess.run([programs / program, *arguments], cwd=tmp_path, check=True)
+
+    run("pip", "install", "--quiet", "--no-compile", f"git+{ROOT.as_uri()}")
+    run("qsoviz", "simulate", "spectra", "--count", "300")
+    run("qsoviz", "init", "study", "spectra", "--catalog", "spectra/catalog.csv")
+    first = next((tmp_path / "spectra").glob("spec-*")).stem.removeprefix("spec-")
+    (tmp_path / "tags.csv").write_text(f"id,tags\n{first},peculiar\n")
+    run("qsoviz", "tag", "study", "tags.csv")
+    for what, name in {"flagged": "flagged.csv", "basis": "rrtemplate-own.fits"}.items():
+        run("qsoviz", "export", "study", what, "-o", name)
+    assert "peculiar" in (tmp_path / "flagged.csv").read_text()
+    serve = ("qsoviz", "serve", "study", "--no-browser")
+    with Server(*serve, cwd=tmp_path, python=programs / "python") as server:
+        assert b"QSOViz" in urlopen(server.url).read()

@@ -8,9 +8,7 @@ import typer
 
 from qsoanalysis.errors import InputError
 from qsoanalysis.study.study import Study
-from qsoviz.commands.options import (
-    Folder,
-)
+from qsoviz.commands.options import Folder
 from qsoviz.terminal import progress_bars
 
 app = typer.Typer()

@@ -143,7 +143,8 @@ def pick(state: State, event: Event) -> None:
 def accept(state: State, event: Event) -> None:
     if explanation := explanation_of(state):
         suggested = explanation.suggestion.verdict(state.subject, state.draft.inspector)
-        _record(state, [replace(suggested, comment=state.draft.comment)])
+        draft = state.draft
+        _record(state, [replace(suggested, comment=draft.comment, confidence=draft.confidence)])
 
 
 @on_screen

@@ -147,19 +147,7 @@ def keep_queue(state: State, event: Event) -> None:
 
 
 ACTIONS = (
-    *(
-        page,
-        section,
-        visit,
-        option,
-        reset_options,
-        step,
-        related,
-        search,
-        theme,
-        wide,
-        dialog,
-        dismiss,
-    ),
+    *(page, section, visit, option, reset_options, step, related, search),
+    *(theme, wide, dialog, dismiss),
     *(apply, last_apply, run, run_evaluation, keep_queue),
 )

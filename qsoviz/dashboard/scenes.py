@@ -100,9 +100,8 @@ def _models(state: State, explanation: Explanation | None) -> dict[str, Floats]:
         from qsoanalysis.study.fits_one import fits_of
 
         spectrum = analysis.store[state.subject]
-        gain = dust_gain(
-            spectrum, analysis.settings.calibration.r_v
-        )  # the fits are of the flux as read
+        # The fits are of the flux as read.
+        gain = dust_gain(spectrum, analysis.settings.calibration.r_v)
         return {
             f"{each.basis.name}, z = {each.fit.z:.4f}": each.model(spectrum.grid) * gain
             for each in fits_of(analysis, state.subject, state.ready)

@@ -83,7 +83,7 @@ class Field:
 @dataclass(frozen=True)
 class Button:
     label: str
-    action: str  # a name in dashboard/actions
+    action: str  # the name of a function that the dashboard's shell dispatches
     value: str = ""
     primary: bool = False
 

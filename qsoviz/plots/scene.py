@@ -134,9 +134,8 @@ class Scene:
         low, high, noise = float(flux.min()), float(flux.max()), _percentile(error, 50)
         low = min(low, 0.0) if from_zero else low
         margin = (high - low) or 1.0
-        return low - 0.06 * margin - noise * (
-            1 if from_zero else 2
-        ), high + 0.16 * margin + 2 * noise
+        below = 0.06 * margin + noise * (1 if from_zero else 2)
+        return low - below, high + 0.16 * margin + 2 * noise
 
     def shading(self) -> dict[str, Any]:
         """A box for each run of pixels with each kind of mask."""

@@ -46,6 +46,16 @@ def test_open_goes_from_the_real_files_to_every_page(shared, open_tab, tmp_path,
     assert Study.open(tmp_path / "sdss-study").contents.count == 958
 
 
+def test_every_page_of_the_demo_opens(open_tab, tmp_path, count):
+    if count(True, False):
+        pytest.skip("runs with --full; a smaller simulated study is toured above")
+    with Server("qsoviz", "open", "--manifest", "demo", "--no-browser", cwd=tmp_path) as server:
+        tab = open_tab(server.url)
+        tour(tab)
+        expect(tab.page.get_by_text("Simulated data")).to_be_visible()
+        tab.page.goto("about:blank")
+
+
 def test_a_study_that_was_never_run_offers_to_run_even_with_five_spectra(open_tab, tmp_path):
     study = Study.create(
         tmp_path / "study",

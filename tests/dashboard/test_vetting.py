@@ -229,8 +229,11 @@ def test_one_key_accepts_a_suggestion_and_a_blind_inspector_sees_neither(
     tab = open_tab(address, "<i>Sees</i>")
     expect(tab.form).to_contain_text("Suggested: Misclassified")
     assert star not in served.study.analysis().verdicts
+    tab.page.get_by_label("Confidence").select_option("4")
+    tab.page.get_by_label("Confidence").blur()
     tab.save("a")
-    assert served.study.analysis().verdicts[star].tags == ("misclassified",)
+    (saved,) = served.study.analysis().verdicts[star].verdicts
+    assert (saved.tags, saved.confidence) == (("misclassified",), 4)
     tab.press("s")
     expect(tab.title).not_to_have_text(star)
 

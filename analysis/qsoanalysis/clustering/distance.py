@@ -52,9 +52,8 @@ def _unit_sized(flux: Floats, ivar: Floats) -> tuple[Floats, Floats]:
     flux, ivar = np.where(good, flux, 0), np.where(good, ivar, 0)
     size = np.abs(flux).sum(axis=1, dtype=float) / np.maximum(good.sum(axis=1), 1)
     size = np.where(size > 0, size, 1)[:, None]
-    return (flux / size).astype(np.float32, order="C"), (ivar * size**2).astype(
-        np.float32, order="C"
-    )
+    flux, ivar = flux / size, ivar * size**2
+    return flux.astype(np.float32, order="C"), ivar.astype(np.float32, order="C")
 
 
 @dataclass(frozen=True)

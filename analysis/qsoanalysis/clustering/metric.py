@@ -77,6 +77,5 @@ def _covered(spectrum: Spectrum) -> Grid:
 
 def _weighted_mean(flux: Floats, ivar: Floats) -> Floats:
     weight = ivar.sum(axis=0, dtype=float)
-    return ((flux * ivar).sum(axis=0, dtype=float) / np.where(weight > 0, weight, 1)).astype(
-        np.float32
-    )
+    total = (flux * ivar).sum(axis=0, dtype=float)
+    return (total / np.where(weight > 0, weight, 1)).astype(np.float32)

@@ -18,10 +18,9 @@ def warped_members(members: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Flo
     flux, ivar = stack(members, grid)
     wavelength = np.linspace(grid.wavelength[0], grid.wavelength[-1], COLUMNS)
     columns = grid.wavelength.searchsorted(wavelength).clip(max=grid.size - 1)
+    target = flux[0], ivar[0]
     rows = [
-        smooth(each * warp(grid.wavelength, (flux[0], ivar[0]), (each, weight)), weight, 3.0)[
-            columns
-        ]
+        smooth(each * warp(grid.wavelength, target, (each, weight)), weight, 3.0)[columns]
         for each, weight in zip(flux, ivar, strict=True)
     ]
     return wavelength, np.where(np.equal(rows, 0), np.nan, rows)

@@ -27,18 +27,8 @@ _JUDGEMENT = {
     "conflict": str,
 }
 _SPECTRUM = [
-    *(
-        "z",
-        "sn",
-        "sample",
-        "reason",
-        "bin",
-        "role",
-        "suggested_tag",
-        "evidence",
-        "tags",
-        "may_train",
-    ),
+    *("z", "sn", "sample", "reason", "bin", "role"),
+    *("suggested_tag", "evidence", "tags", "may_train"),
     *("ra", "dec", "object", "spectral_class", "zwarning", "z_source", "ebv", "ebv_source"),
     *("bal", "bal_source", "balnicity", "c_iv_width", "file"),
 ]

@@ -49,11 +49,8 @@ def ingest(folder: Path, items: Iterable[Item], before: Contents | None = None) 
         raise InputError(f"No spectrum could be read ({cause}).")
     if not new.empty:
         new, copies = _without_copies(new)
-        skipped = (
-            {each for each in skipped if each.file not in set(new["file"])} | copies
-            if before
-            else skipped | copies
-        )
+        mended = set(new["file"]) if before else set()
+        skipped = {each for each in skipped if each.file not in mended} | copies
         new["id"] = _distinct_ids(new, old)
     table = pd.concat([each for each in (old, new) if not each.empty]).sort_values(
         "id", ignore_index=True

@@ -175,7 +175,8 @@ class _Row:
     def repeats(self, entries: Sequence[Entry]) -> bool:
         """Whether the row is what an export of these entries says."""
         exported = judgement(merge(entries))
-        same = all(_close(value, _fields(exported)[name]) for name, value in self.fields.items())
+        fields = _fields(exported)
+        same = all(_close(value, fields[name]) for name, value in self.fields.items())
         return same and self.inspector == exported["inspector"]
 
     def entry(

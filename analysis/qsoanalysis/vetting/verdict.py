@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from qsoanalysis.errors import InputError
+from qsoanalysis.spectra.limits import HIGHEST_REDSHIFT
 from qsoanalysis.vetting.tags import ACCEPT, REJECT, canonical_tag
 
-Interval = tuple[
-    float, float
-]  # not the one in `arrays`, which would load NumPy for `qsoviz status`
+# Not the one in `arrays`, which would load NumPy for `qsoviz status`.
+Interval = tuple[float, float]
 Kind = Literal["spectrum", "cluster"]
 MAX_COMMENT, MAX_NAME, MAX_ITEMS = 10_000, 100, 500
-MAX_REDSHIFT = 12.0
 CLASSES = ("", "QSO", "GALAXY", "STAR")
 
 
@@ -86,8 +85,8 @@ class Verdict:
                 f"has over {MAX_ITEMS} tags, masks or absorbers",
             ),
             (
-                self.z is None or 0 < self.z < MAX_REDSHIFT,
-                f"has a redshift outside 0 to {MAX_REDSHIFT:g}",
+                self.z is None or 0 < self.z < HIGHEST_REDSHIFT,
+                f"has a redshift outside 0 to {HIGHEST_REDSHIFT:g}",
             ),
             (self.confidence in (None, 0, 1, 2, 3, 4), "has a confidence outside 0 to 4"),
             (self.true_class in CLASSES, "has a class other than QSO, GALAXY or STAR"),
