@@ -137,7 +137,7 @@ def last_apply(view: View) -> Iterator[Block]:
 
 def _basis_change(old: Basis, new: Basis) -> Iterator[Block]:
     angles = ", ".join(
-        f"{row.vector} {row.angle:.2f}°" for row in changes.turned(old, new).itertuples()
+        f"{row.angle:.2f}° ({row.vector})" for row in changes.turned(old, new).itertuples()
     )
     yield Chart(
         f"How the eigenspectra changed {new.subtype}".strip(),
