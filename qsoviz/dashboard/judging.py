@@ -19,15 +19,19 @@ SIMILAR_CANDIDATES = 500
 _CONTRADICTS = {ACCEPT: {REJECT}, REJECT: {ACCEPT}, "ordinary": set(TAGS) - {"wrong_redshift"}}
 
 
+def check_on_screen(state: State, event: Event) -> None:
+    if (event.kind, event.subject) != (state.kind, state.subject):
+        raise InputError(
+            f"An action on {event.subject} came after the screen had moved on, so it was ignored."
+        )
+
+
 def on_screen(action: Action) -> Action:
     """Act only if what the inspector was looking at is still the subject."""
 
     @wraps(action)
     def guarded(state: State, event: Event) -> None:
-        if (event.kind, event.subject) != (state.kind, state.subject):
-            raise InputError(
-                f"A key for {event.subject} came after the screen had moved on, so it was ignored."
-            )
+        check_on_screen(state, event)
         # Browsers send every line break as LF.
         text = event.fields.get("comment", state.draft.comment)
         if text != state.draft.comment.replace("\r\n", "\n"):

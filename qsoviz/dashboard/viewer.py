@@ -7,11 +7,13 @@ from typing import Any
 
 import panel as pn
 from bokeh.events import DoubleTap, SelectionGeometry, Tap
+from bokeh.models import ColumnDataSource, CustomJS
 
 from qsoanalysis.lines.absorbers import DOUBLETS, absorber_at
 from qsoanalysis.lines.lists import EMISSION
 from qsoanalysis.vetting.verdict import System
-from qsoviz.dashboard.judging import try_redshift
+from qsoviz.assets import static
+from qsoviz.dashboard.judging import check_on_screen, try_redshift
 from qsoviz.dashboard.region import Event, Region
 from qsoviz.dashboard.scenes import OVERLAYS, drafted, scene_of
 from qsoviz.dashboard.state import State
@@ -40,9 +42,13 @@ class Viewer:
         self._drawn: object = None
         self._framed: tuple[object, int] = None, 0  # what the x range suits, and the smoothing
 
+        relay = ColumnDataSource()
+        relay.on_change("tags", self._relayed)
+        send = CustomJS(args={"plot": self.figure.main, "relay": relay}, code=static("gesture.js"))
         for plot in (self.figure.main, self.figure.strip):
-            for gesture in (SelectionGeometry, Tap, DoubleTap):
-                plot.on_event(gesture, self._gesture)
+            plot.js_on_event(SelectionGeometry, send)
+            plot.js_on_event(Tap, send)
+            plot.on_event(DoubleTap, lambda _: dispatch(Event("zoom_out")))
         watched = ["kind", "subject", "drafts", "look", "overlay", "masking", "marking", "cutout"]
         state.param.watch(
             self.refresh, [*watched, "analysis", "ready", "live", "options", "inspector"]
@@ -68,6 +74,7 @@ class Viewer:
         if inputs != self._drawn:
             self._drawn, self.scene = inputs, scene_of(state)
             self.figure.show(self.scene)
+            self.figure.main.tags = list(subject)
             framed = (subject, self.scene.stretch), state.look.smoothing
             if framed != self._framed:
                 self.figure.frame(
@@ -87,13 +94,10 @@ class Viewer:
             masks=[MASKS[kind] for kind in self.scene.masks],
         )
 
-    def _gesture(self, event: Any) -> None:
-        if isinstance(event, DoubleTap):
-            self._dispatch(Event("zoom_out"))
-        elif isinstance(event, Tap) and self.state.marking:
-            self._dispatch(Event("mark", str(event.x)))
-        elif isinstance(event, SelectionGeometry) and event.geometry["type"] == "rect":
-            self._dispatch(Event("drag", "{x0} {x1}".format(**event.geometry)))
+    def _relayed(self, attr: str, old: object, new: list[Any]) -> None:
+        action, value, kind, subject, _ = new
+        if action == "drag" or self.state.marking:
+            self._dispatch(Event(action, value, kind=kind, subject=subject))
 
     def _visible(self) -> tuple[float, float]:
         return self.figure.main.x_range.start, self.figure.main.x_range.end
@@ -103,6 +107,7 @@ class Viewer:
         return (self.drag, self.mark, self.zoom_out, self.save_spectrum, *_LOOK_ACTIONS)
 
     def drag(self, state: State, event: Event) -> None:
+        check_on_screen(state, event)
         low, high = sorted(map(float, event.value.split()))
         if not high > low * 1.0002:
             return
@@ -113,6 +118,7 @@ class Viewer:
             self.figure.frame(self.scene, (low, high))
 
     def mark(self, state: State, event: Event) -> None:
+        check_on_screen(state, event)
         wavelength, draft = float(event.value) * self.scene.stretch, state.draft
         what, _, name = state.marking.partition(":")
         if what == "line":

@@ -189,9 +189,11 @@ def line_names(wavelength: ArrayLike, y: float) -> list[Layer]:
     low, high = np.min(wavelength), np.max(wavelength)
     inside = [each for each in EMISSION if each.major and low < each.wavelength < high]
     x = [each.wavelength for each in inside]
+    has_room = np.diff(np.log(x), prepend=-np.inf) > 0.035 * np.log(high / low)
+    text = [each.name if room else "" for each, room in zip(inside, has_room, strict=True)]
     names = Layer(
         "labels",
-        {**_numbers(x=x, y=[y] * len(x)), "text": [each.name for each in inside]},
+        {**_numbers(x=x, y=[y] * len(x)), "text": text},
         colour=GREY,
     )
     return [Layer("rules", _numbers(x=x), colour=GREY, style={"line_alpha": 0.35}), names]

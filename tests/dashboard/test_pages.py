@@ -125,11 +125,12 @@ def test_selecting_in_one_plot_lists_the_spectra_and_selects_them_in_the_other(s
     tab.page.wait_for_function("Bokeh.index.roots.every((view) => view.has_finished())")
     tab.drag((150, 250), (520, 410))
     expect(tab.page.get_by_text("Selected spectra")).to_be_attached()
-    selected = tab.page.evaluate("""[...Bokeh.documents[0].all_models]
+    selections = """[...Bokeh.documents[0].all_models]
         .filter((model) => model.type == "ColumnDataSource" && model.selected.indices.length)
         .map((model) => model.data.id
-            ? Array.from(model.selected.indices, (row) => model.data.id[row]) : null)""")
-    assert None in selected  # a histogram's bars
+            ? Array.from(model.selected.indices, (row) => model.data.id[row]) : null)"""
+    tab.page.wait_for_function(f"{selections}.includes(null)")  # a histogram's bars
+    selected = tab.page.evaluate(selections)
     names = sorted(name for each in selected for name in each or ())
     tab.shows(names[0])
     expect(tab.form).to_contain_text(f"Selection: 1 of {len(names)}")

@@ -2,6 +2,7 @@
 
 import re
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -106,3 +107,20 @@ def test_the_page_holds_nothing_more_after_many_spectra(tab, names):
         tab.press("ArrowRight")
         tab.shows(name)
     assert size() == before
+
+
+def test_a_mask_drawn_while_the_server_lags_never_lands_on_the_next_spectrum(tab, served, names):
+    tab.press("m")
+    expect(tab.button("Mask")).to_have_attribute("aria-pressed", "true")
+    server = psutil.Process(served.process.pid)
+    server.suspend()
+    try:
+        tab.press("ArrowRight")
+        tab.drag(tab.at(6400), tab.at(6600))
+    finally:
+        server.resume()
+    tab.shows(names[1])
+    expect(tab.page.get_by_text("after the screen had moved on")).to_be_visible()
+    expect(tab.form).not_to_contain_text("masked")
+    tab.drag(tab.at(6400), tab.at(6600))
+    expect(tab.form).to_contain_text("1 masked")
