@@ -12,7 +12,7 @@ from qsoanalysis.diversity.projection import Modes
 from qsoanalysis.diversity.published import Curves
 from qsoanalysis.diversity.reconstruction import Reconstruction
 from qsoviz.plots import theme
-from qsoviz.plots.chart import Chart, Layer, band, levels, line, line_names, spans
+from qsoviz.plots.chart import Chart, Layer, band, levels, line, line_names, lines, spans
 
 SHOWN = 4  # modes, as in the paper's figures
 Marks = Sequence[tuple[int, Interval]]  # a mode, counted from 1, and wavelengths to shade on it
@@ -32,9 +32,7 @@ def modes_chart(title: str, sets: Mapping[str, Curves], caption: str, marks: Mar
         rows = (0.42 * gaussian_filter1d(rows, 1.5, axis=1)).clip(-0.62, 0.62)
         rows[0] = 1.6 * rows[0] - 0.35  # the mean is all above zero
         rows -= np.arange(1, SHOWN + 1)[:, None]
-        x = np.tile(np.append(curves.wavelength[::2], np.nan), SHOWN)
-        y = np.pad(-rows[:, ::2], ((0, 0), (0, 1)), constant_values=np.nan).ravel()
-        layers.append(line(x, y, label, theme.series(number), line_width=1))
+        layers.append(lines(curves.wavelength[::2], -rows[:, ::2], label, theme.series(number)))
     shading = [
         band(ends, [mode - 0.5] * 2, [mode + 0.5] * 2, colour=theme.GREY) for mode, ends in marks
     ]

@@ -69,8 +69,9 @@ def vetting(view: View) -> Iterator[Block]:
         "other": "With",
         "shared": "Spectra",
         "same_tags": "Same tags",
+        "same_effect": "Same effect",
+        "kappa": "Cohen's κ",
     }
-    headers |= {"same_effect": "Same effect", "kappa": "Cohen's κ"}
     yield Table(
         "Agreement",
         agreement(judged.values()),
@@ -123,8 +124,9 @@ def last_apply(view: View) -> Iterator[Block]:
             "spectra": "Spectra",
             "chi2_before": "Median χ² before",
             "chi2_after": "After",
+            "median_ratio": "Median ratio",
+            "median_shift": "Median redshift change (km/s)",
         }
-        headers |= {"median_ratio": "Median ratio", "median_shift": "Median redshift change (km/s)"}
         yield Table(
             "How the test fits changed",
             changes.refitted(before, after),
