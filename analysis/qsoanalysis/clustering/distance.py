@@ -48,12 +48,16 @@ def _typical(flux: Floats, ivar: Floats) -> Floats:
 
 def _unit_sized(flux: Floats, ivar: Floats) -> tuple[Floats, Floats]:
     """Rows scaled to a mean size of one, in float32, with zeros on unusable pixels."""
-    good = np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0)
-    flux, ivar = np.where(good, flux, 0), np.where(good, ivar, 0)
-    size = np.abs(flux).sum(axis=1, dtype=float) / np.maximum(good.sum(axis=1), 1)
-    size = np.where(size > 0, size, 1)[:, None]
-    flux, ivar = flux / size, ivar * size**2
-    return flux.astype(np.float32, order="C"), ivar.astype(np.float32, order="C")
+    single = np.result_type(flux, ivar, np.float32)
+    flux, ivar = np.array(flux, single, order="C"), np.array(ivar, single, order="C")
+    bad = ~(np.isfinite(flux) & np.isfinite(ivar) & (ivar > 0))
+    flux[bad] = ivar[bad] = 0
+    size = np.abs(flux).sum(axis=1) / np.maximum(flux.shape[1] - np.count_nonzero(bad, axis=1), 1)
+    size = np.where(size > 0, size, 1).astype(single)[:, None]
+    flux /= size
+    ivar *= size
+    ivar *= size
+    return flux.astype(np.float32, copy=False), ivar.astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,13 @@ class Levelled:
         padded = -(-size // 16) * 16  # whole vectors only
         pixels = _aligned_zeros((len(flux), 2, padded))
         good = np.empty((len(flux), -(-size // 64)), np.uint64)
-        x, noiseless = _aligned_zeros((padded,)), _aligned_zeros((2, padded))
+        x, noiseless = np.zeros(padded, np.float32), _aligned_zeros((2, padded))
         x[:size], noiseless[0, :size] = scaled_log(wavelength), template
 
         def fill(first: int) -> None:
             part = slice(first, first + TILE_ROWS)
             unit_flux, unit_ivar = _unit_sized(flux[part], ivar[part])
-            kernel.level(pixels[part], unit_flux, unit_ivar, noiseless, x)
+            kernel.level(pixels[part], unit_flux, unit_ivar, noiseless, work_for(x))
             good[part] = bits.pack(unit_ivar > 0)
 
         list(on_threads(fill, range(0, len(flux), TILE_ROWS)))
@@ -134,7 +138,7 @@ class Levelled:
 
     def _tile(self, rows: Ints, columns: Ints, *, lower: bool) -> Floats:
         distances = np.full((rows.size, columns.size), np.inf, np.float32)
-        spectra = self.pixels, self.good, self.x, self.min_pixels
+        spectra = self.pixels, self.good, work_for(self.x), self.min_pixels
         kernel.tile(distances, rows.astype(np.int64), columns.astype(np.int64), spectra, lower)
         return distances
 
@@ -152,8 +156,15 @@ def warp(
     pair, x = np.empty((2, 2, wavelength.size), np.float32), scaled_log(wavelength)
     kernel.load(pair[0], *target)
     kernel.load(pair[1], *source)
-    _, a, b = kernel.minimise(pair[0], pair[1], x, common - 2.0)
+    _, a, b = kernel.minimise(pair[0], pair[1], work_for(x), common - 2.0, 0.0, 0.0)
     return np.exp(np.float32(a) + np.float32(b) * x)
+
+
+def work_for(x: Floats) -> Floats:
+    """The kernel's `work`. Each thread needs its own."""
+    work = _aligned_zeros((4, x.size))
+    work[0], work[1] = x, x * x
+    return work
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> Floats:

@@ -2,150 +2,178 @@
 
 For fluxes f, g with variances u, v, one pixel adds (f - e^t g)² / (u + e^2t v), where
 t = a + b x and x is log wavelength scaled to [-1, 1]. The sum is the same whichever of the two
-spectra is warped. Newton's method finds a and b. Callers level each spectrum first, so both start
-near zero and one pass over the pixels usually predicts the minimum well enough.
+spectra is warped. Newton's method finds a and b. Spectra are levelled first, so both start near
+zero and one pass over the pixels usually predicts the minimum well enough.
+
+A spectrum is a float32 array (flux, variance). `work` is one of (x, x², and two spare rows).
 """
 
 import math
 
 import numpy as np
-from numba import njit
 
 from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.compiling import compiled_in_place, inlined
 
-NO_DATA = 1e18  # the variance of a masked pixel: huge, but far from overflowing float32
+NO_DATA = np.float32(1e18)  # the variance of a masked pixel: huge, but far from overflowing
 NEAR = 3.1  # pairs closer than this are minimised to 5e-4, and the rest to 1%
+SMALL = 0.25  # the |t| up to which a short series gives exp to 1e-5
+ROUGHNESS = 0.6  # from 40,000 real pairs of S/N 1 to 60, for which 0.5 is enough
 _ONE, _TWO = np.float32(1), np.float32(2)
 _LIMIT = np.float32(10)  # of |t|
 _TAYLOR = tuple(np.float32(1 / math.factorial(n)) for n in range(5))
-# Not all of fastmath: its approximate reciprocal is slower than a true division. No reference
-# counts either: nothing here allocates, and threads would fight over the counts for every pair.
-compiled = njit(  # type: ignore[call-overload]
-    cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", _nrt=False
-)
-Sums = tuple[float, float, float, float, float, float]
+Single = np.float32
+Sums = tuple[Single, Single, Single, Single, Single, Single]
 
 
-@njit(inline="always")
-def _series(t: np.float32) -> np.float32:
+@inlined
+def _series(t: Single) -> Single:
     """exp of a small number, in a form that vectorises and is always positive."""
     return _ONE + t * (_ONE + t * (_TAYLOR[2] + t * (_TAYLOR[3] + t * _TAYLOR[4])))
 
 
-@njit(inline="always")
-def exp(t: np.float32) -> np.float32:
-    value = _series(min(max(t, -_LIMIT), _LIMIT) * np.float32(1 / 16))
-    for _ in range(4):
-        value *= value
-    return value
+@compiled_in_place
+def warp(work: Floats, spectrum: Floats, a: float, b: float) -> None:
+    """Put the spectrum times e^t in the spare rows."""
+    if abs(a) + abs(b) <= SMALL:
+        for pixel in range(work.shape[1]):
+            work[2, pixel] = _series(np.float32(a) + np.float32(b) * work[0, pixel])
+    else:
+        for pixel in range(work.shape[1]):
+            t = np.float32(a) + np.float32(b) * work[0, pixel]
+            gain = _series(min(max(t, -_LIMIT), _LIMIT) * np.float32(1 / 16))
+            for _ in range(4):
+                gain *= gain
+            work[2, pixel] = gain
+    flux, variance = work[2], work[3]
+    for pixel in range(flux.size):
+        gain, before = flux[pixel], spectrum[1, pixel]
+        variance[pixel] = before * gain * gain if before < NO_DATA else NO_DATA
+        flux[pixel] = spectrum[0, pixel] * gain
 
 
-@compiled
-def _sums(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32) -> Sums:
-    """Chi-square, minus half its gradient (a, b), and half its Hessian (aa, ab, bb)."""
+@inlined
+def _sums(first: Floats, second: Floats, work: Floats, rough: bool) -> Sums:
+    """Chi-square, minus half its gradient (a, b), and half its Hessian (aa, ab, bb).
+
+    A `rough` Hessian lacks the small part that the residuals add, which takes a quarter less time.
+    """
     chi2 = ga = gb = haa = hab = hbb = np.float32(0)
-    warped = a != 0 or b != 0  # the compiler makes a loop for each case
-    for pixel in range(x.size):
+    for pixel in range(work.shape[1]):
         f, u, g, v = first[0, pixel], first[1, pixel], second[0, pixel], second[1, pixel]
-        if warped:
-            gain = exp(a + b * x[pixel])
-            g, v = g * gain, v * gain * gain
         weight = _ONE / (u + v)
         pull = weight * (f - g)
         slope = pull * (g + v * pull)
-        curvature = weight * (f * g + _TWO * (v - u) * slope)
+        curvature = weight * (f * g if rough else f * g + _TWO * (v - u) * slope)
         chi2 += pull * (f - g)
         ga += slope
-        gb += slope * x[pixel]
+        gb += slope * work[0, pixel]
         haa += curvature
-        curvature *= x[pixel]
-        hab += curvature
-        hbb += curvature * x[pixel]
-    return (
-        np.float64(chi2),
-        np.float64(ga),
-        np.float64(gb),
-        np.float64(haa),
-        np.float64(hab),
-        np.float64(hbb),
-    )
+        hab += curvature * work[0, pixel]
+        hbb += curvature * work[1, pixel]
+    return chi2, ga, gb, haa, hab, hbb
 
 
-@compiled
-def _chi2(first: Floats, second: Floats, x: Floats, a: np.float32, b: np.float32) -> float:
-    """Chi-square alone, for small a and b: a third of the work of `_sums`."""
+@compiled_in_place
+def _chi2(first: Floats, second: Floats, work: Floats, a: Single, b: Single) -> float:
+    """Chi-square alone, for small a and b."""
     chi2 = np.float32(0)
-    for pixel in range(x.size):
-        gain = _series(a + b * x[pixel])
+    for pixel in range(work.shape[1]):
+        gain = _series(a + b * work[0, pixel])
         residual = first[0, pixel] - gain * second[0, pixel]
         chi2 += residual * residual / (first[1, pixel] + gain * gain * second[1, pixel])
     return np.float64(chi2)
 
 
-@compiled
+@compiled_in_place
+def _newton(sums: Sums) -> tuple[float, float, float, float]:
+    """The step in a and b, the fall in chi-square that it predicts, and that one's error."""
+    chi2, ga, gb = np.float64(sums[0]), np.float64(sums[1]), np.float64(sums[2])
+    haa, hab, hbb = np.float64(sums[3]), np.float64(sums[4]), np.float64(sums[5])
+    convex = haa > 0 and haa * hbb > hab * hab
+    if not convex:  # far from the minimum, where Newton's step may point uphill
+        least = (haa + hbb) / 2 - np.sqrt((haa - hbb) ** 2 / 4 + hab * hab)
+        lift = 1e-30 + 1e-6 * abs(haa) - 1.1 * least
+        haa, hbb = haa + lift, hbb + lift
+    scale = 1 / (haa * hbb - hab * hab)
+    step_a, step_b = (hbb * ga - hab * gb) * scale, (haa * gb - hab * ga) * scale
+    reach, fall = abs(step_a) + abs(step_b), step_a * ga + step_b * gb
+    return step_a, step_b, fall, reach * (fall + reach * reach * chi2) if convex else np.inf
+
+
+@inlined
+def _allowed(chi2: float, freedom: float) -> float:
+    return chi2 * (4.5e-4 if chi2 < NEAR * freedom else 8e-3)
+
+
+@compiled_in_place
 def minimise(
-    first: Floats, second: Floats, x: Floats, freedom: float
+    first: Floats, second: Floats, work: Floats, freedom: float, step_a: float, step_b: float
 ) -> tuple[float, float, float]:
-    """Reduced chi-square, a and b for two spectra, each a float32 array (flux, variance)."""
-    a = b = step_a = step_b = 0.0
+    """Reduced chi-square, a and b. The search starts at the steps given."""
+    a = b = 0.0
     best, radius = np.inf, 0.5
-    for attempt in range(80):
-        chi2, ga, gb, haa, hab, hbb = _sums(
-            first, second, x, np.float32(a + step_a), np.float32(b + step_b)
-        )
-        if chi2 > best:
+    for _ in range(80):
+        warp(work, second, a + step_a, b + step_b)
+        sums = _sums(first, work[2:], work, False)
+        if sums[0] > best:
             step_a, step_b, radius = step_a / 3, step_b / 3, radius / 3
             if abs(step_a) + abs(step_b) < 1e-4:
                 break
             continue
-        a, b, best = a + step_a, b + step_b, chi2
-        convex = haa > 0 and haa * hbb > hab * hab
-        if not convex:  # far from the minimum, where Newton's step may point uphill
-            least = (haa + hbb) / 2 - np.sqrt((haa - hbb) ** 2 / 4 + hab * hab)
-            lift = 1e-30 + 1e-6 * abs(haa) - 1.1 * least
-            haa, hbb = haa + lift, hbb + lift
-        scale = 1 / (haa * hbb - hab * hab)
-        step_a, step_b = (hbb * ga - hab * gb) * scale, (haa * gb - hab * ga) * scale
-        reach, gain = abs(step_a) + abs(step_b), step_a * ga + step_b * gb
-        # The parabola's minimum is wrong at third order in the step, and the true value there
-        # only at fourth.
-        predicted, error = chi2 - gain, reach * (gain + reach * reach * chi2)
-        allowed = predicted * (4.5e-4 if predicted < NEAR * freedom else 8e-3)
-        if convex and error <= allowed:
-            return predicted / freedom, a + step_a, b + step_b
-        if convex and attempt == 0 and reach < 0.5 and 4 * reach * error <= allowed:
-            chi2 = _chi2(first, second, x, np.float32(step_a), np.float32(step_b))
-            return chi2 / freedom, step_a, step_b
+        a, b, best = a + step_a, b + step_b, np.float64(sums[0])
+        step_a, step_b, fall, error = _newton(sums)
+        if error <= _allowed(best - fall, freedom):
+            return (best - fall) / freedom, a + step_a, b + step_b
+        reach = abs(step_a) + abs(step_b)
         if reach > radius:
             step_a, step_b = step_a * radius / reach, step_b * radius / reach
             radius = min(2 * radius, 1.0)
     return best / freedom, a, b
 
 
-@compiled
-def load(pixels: Floats, flux: Floats, ivar: Floats) -> None:
-    """Fill (flux, variance) from one spectrum. Any pixels beyond its end are masked."""
-    for pixel in range(pixels.shape[1]):
-        good = pixel < flux.size and ivar[pixel] > 0
-        pixels[0, pixel] = flux[pixel] if good else 0
-        pixels[1, pixel] = min(1 / ivar[pixel], NO_DATA) if good else NO_DATA
+@inlined
+def _distance(first: Floats, second: Floats, work: Floats, freedom: float) -> float:
+    """The minimum for levelled spectra, by the least work that is accurate enough."""
+    sums = _sums(first, second, work, True)
+    a, b, fall, error = _newton(sums)
+    # The Hessian is wrong by a share that grows with the residuals. The parabola's minimum is
+    # wrong at first order in that share and in the step, and the true value there only at second.
+    share, reach = ROUGHNESS * np.sqrt(sums[0] / sums[3]), abs(a) + abs(b)
+    allowed = _allowed(sums[0] - fall, freedom)
+    if error + share * fall <= allowed:
+        return (sums[0] - fall) / freedom
+    if not (error < np.inf and reach < 2 * SMALL):
+        a = b = 0.0
+    elif 4 * (reach * error + share * share * fall) <= allowed:
+        return _chi2(first, second, work, np.float32(a), np.float32(b)) / freedom
+    return minimise(first, second, work, freedom, a, b)[0]
 
 
-@compiled
-def level(pixels: Floats, flux: Floats, ivar: Floats, template: Floats, x: Floats) -> None:
+@compiled_in_place
+def load(spectrum: Floats, flux: Floats, ivar: Floats) -> None:
+    """Fill the spectrum from float32 arrays. Any pixels beyond their end are masked."""
+    for pixel in range(flux.size):
+        spectrum[0, pixel] = flux[pixel] if ivar[pixel] > 0 else np.float32(0)
+        spectrum[1, pixel] = min(_ONE / abs(ivar[pixel]), NO_DATA)
+    for pixel in range(flux.size, spectrum.shape[1]):
+        spectrum[0, pixel], spectrum[1, pixel] = 0, NO_DATA
+
+
+@compiled_in_place
+def level(pixels: Floats, flux: Floats, ivar: Floats, template: Floats, work: Floats) -> None:
     """Fill `pixels` with the spectra, each over its power law against a noiseless template."""
     for row in range(len(pixels)):
         spectrum = pixels[row]
         load(spectrum, flux[row], ivar[row])
-        _, a, b = minimise(spectrum, template, x, np.float64(x.size))
+        _, a, b = minimise(spectrum, template, work, np.float64(work.shape[1]), 0.0, 0.0)
         if abs(a) + abs(b) < 6:  # pure noise has no power law
-            for pixel in range(x.size):
-                gain = exp(np.float32(-a) - np.float32(b) * x[pixel])
-                spectrum[0, pixel] *= gain
-                spectrum[1, pixel] *= gain * gain if spectrum[1, pixel] < NO_DATA / 2 else _ONE
+            warp(work, spectrum, -a, -b)
+            for pixel in range(work.shape[1]):
+                spectrum[0, pixel], spectrum[1, pixel] = work[2, pixel], work[3, pixel]
 
 
-@njit(inline="always")
+@inlined
 def _ones(word: np.uint64) -> np.uint64:
     """The number of set bits, in the form that compilers turn into one instruction."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
@@ -155,7 +183,7 @@ def _ones(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@compiled
+@compiled_in_place
 def tile(
     distances: Floats,
     rows: Ints,
@@ -164,7 +192,7 @@ def tile(
     lower: bool,
 ) -> None:
     """Fill in the distances of pairs with enough pixels; with `lower`, only if row > column."""
-    pixels, good, x, min_pixels = spectra
+    pixels, good, work, min_pixels = spectra
     for j in range(columns.size):  # the few rows stay in the processor's cache
         for i in range(rows.size):
             row, column = rows[i], columns[j]
@@ -176,4 +204,4 @@ def tile(
                     common += _ones(good[row, word] & good[column, word])
                 if common >= min_pixels:
                     first, second = pixels[max(row, column)], pixels[min(row, column)]
-                    distances[i, j] = minimise(first, second, x, common - 2.0)[0]
+                    distances[i, j] = _distance(first, second, work, common - 2.0)

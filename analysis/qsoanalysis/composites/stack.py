@@ -8,6 +8,7 @@ import numpy as np
 from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.clustering import kernel
 from qsoanalysis.clustering.distance import MIN_PIXELS, scaled_log
+from qsoanalysis.compiling import compiled
 from qsoanalysis.composites.settings import CompositeSettings
 from qsoanalysis.prepare.calibrate import UNRELIABLE, calibrate
 from qsoanalysis.prepare.forest import mean_transmission
@@ -40,32 +41,37 @@ def stackable(
 def stack_members(archetype: Spectrum, members: Sequence[Spectrum]) -> Stack:
     """Warp each member onto the archetype by a power law, and average. All are `stackable`."""
     grid = Grid(min(each.start for each in members), max(each.grid.stop for each in members))
-    x, target = scaled_log(grid.wavelength), archetype.hiding(Mask.FOREST).on(grid)
-    sums, scratch = np.zeros((3, grid.size)), np.empty(4 * grid.size, np.float32)
+    x, target = scaled_log(grid.wavelength), np.empty((2, grid.size), np.float32)
+    kernel.load(target, *archetype.hiding(Mask.FOREST).on(grid))
+    sums = np.zeros((3, grid.size))
     for member in members:
-        part = grid.slice_of(member.grid)
-        pair = scratch[: 4 * member.flux.size].reshape(2, 2, -1)
-        kernel.load(pair[0], target[0][part], target[1][part])
-        kernel.load(pair[1], member.flux, member.ivar)
-        _add(sums, part.start, pair, x[part])
+        _add(sums, target, x, member.start - grid.start, member.flux, member.ivar)
     total, weight, count = sums
     flux = total / np.where(weight > 0, weight, 1)
     return Stack(Spectrum.of(archetype.id, grid.start, flux, weight), count.astype(np.int32))
 
 
-@kernel.compiled
-def _add(sums: Floats, offset: int, pair: Floats, x: Floats) -> None:
-    """Warp the pair's second spectrum onto its first; add its weighted flux, weight and count."""
+@compiled
+def _add(sums: Floats, target: Floats, x: Floats, offset: int, flux: Floats, ivar: Floats) -> None:
+    """Warp a member onto the target, and add its weighted flux, weight and count from `offset`."""
+    rows = np.empty((8, flux.size), np.float32)
+    first, second, work = rows[:2], rows[2:4], rows[4:]
+    kernel.load(second, flux, ivar)
+    own, variance, x = target[0][offset:], target[1][offset:], x[offset:]
     common, a, b = 0, 0.0, 0.0
-    for pixel in range(x.size):
-        common += max(pair[0, 1, pixel], pair[1, 1, pixel]) < kernel.NO_DATA / 2
+    for pixel in range(flux.size):
+        first[0, pixel], first[1, pixel] = own[pixel], variance[pixel]
+    for pixel in range(flux.size):
+        work[0, pixel], work[1, pixel] = x[pixel], x[pixel] * x[pixel]
+    for pixel in range(flux.size):
+        common += max(first[1, pixel], second[1, pixel]) < kernel.NO_DATA
     if common >= MIN_PIXELS:
-        _, a, b = kernel.minimise(pair[0], pair[1], x, common - 2.0)
+        _, a, b = kernel.minimise(first, second, work, common - 2.0, 0.0, 0.0)
+    kernel.warp(work, second, a, b)
     total, weights, count = sums[0][offset:], sums[1][offset:], sums[2][offset:]
-    for pixel in range(x.size):
-        gain, variance = kernel.exp(np.float32(a) + np.float32(b) * x[pixel]), pair[1, 1, pixel]
-        good = np.float32(variance < kernel.NO_DATA / 2)
-        weight = good / (variance * gain * gain)
-        total[pixel] += weight * gain * pair[1, 0, pixel]
+    for pixel in range(flux.size):
+        good = np.float32(second[1, pixel] < kernel.NO_DATA)
+        weight = good / work[3, pixel]
+        total[pixel] += weight * work[2, pixel]
         weights[pixel] += weight
         count[pixel] += good
