@@ -4,17 +4,58 @@ Sums may be reordered, so that they vectorise, but NaN and infinity keep their m
 division is a true one: the approximate reciprocal of full `fastmath` is slower.
 """
 
-from typing import Any
+import inspect
+import math
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
+from numba.extending import is_jitted
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
-    "cache": True,
     "nogil": True,
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,
 }
-compiled = njit(**_OPTIONS)
-# For code that makes no arrays: threads would fight over the reference counts of those they share.
-compiled_in_place = njit(**_OPTIONS, _nrt=False)
-inlined = njit(inline="always")
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(10))
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    """Numba's cache misses changes to a callee in another file, so they change the cached name."""
+    callees = [each.__qualname__ for each in function.__globals__.values() if is_jitted(each)]
+    source = Path(inspect.getfile(function)).read_bytes()
+    function.__qualname__ += f"_{zlib.crc32(source + repr(callees).encode()):x}"
+    return njit(function, **_OPTIONS, **options)
+
+
+def compiled(function: Function) -> Function:
+    return _compile(function, cache=True)
+
+
+def compiled_in_place(function: Function) -> Function:
+    """For code that makes no arrays: threads would fight over the reference counts."""
+    return _compile(function, cache=True, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """For a step of a loop in compiled code. Python can't call it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
+
+
+@inlined
+def exp(t: float) -> float:
+    """To 1e-11 from -700 to 700, in a form that vectorises, as the C library's does not."""
+    t = min(max(t, -700.0), 700.0)
+    twos = np.floor(t * (1 / math.log(2)) + 0.5)
+    rest = t - twos * math.log(2)
+    square, even, odd = rest * rest, _TAYLOR[8], _TAYLOR[9]
+    even, odd = even * square + _TAYLOR[6], odd * square + _TAYLOR[7]
+    even, odd = even * square + _TAYLOR[4], odd * square + _TAYLOR[5]
+    even, odd = even * square + _TAYLOR[2], odd * square + _TAYLOR[3]
+    power = np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+    return (even * square + 1 + (odd * square + 1) * rest) * power

@@ -1,5 +1,6 @@
 """Clusters around archetypes, and the recovery of outliers (Brodzeller & Dawson 2022, 3.2)."""
 
+import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,9 @@ from qsoanalysis.clustering.settings import ClusterSettings
 from qsoanalysis.clustering.threshold import Threshold, choose_threshold
 
 MEMBERSHIP = {"archetype": str, "member": str, "distance": float, "step": int}
+# Preparing spectra holds the GIL, and two threads that fight over it are slower than one. So bins
+# take turns, and one is prepared while another is compared.
+_preparing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,9 @@ def cluster_bin(
     name: str, ids: Sequence[str], source: Source, settings: ClusterSettings
 ) -> BinClusters:
     ids = tuple(sorted(ids))
-    metric = choose_metric(source, ids, settings)
-    spectra = metric.levelled(source, ids)
+    with _preparing:
+        metric = choose_metric(source, ids, settings)
+        spectra = metric.levelled(source, ids)
     threshold = choose_threshold(spectra, ids, settings)
     empty = BinClusters(name, ids, metric, threshold, _table([]), 0)
     return _gather(empty, spectra, ids, settings)
@@ -96,7 +101,9 @@ def revise(
     kept = old[old["archetype"].isin(same) & settled]
     clusters = replace(clusters, ids=tuple(sorted(ids)), memberships=kept)
     involved = sorted({*clusters.archetypes, *clusters.outliers})
-    return _gather(clusters, clusters.metric.levelled(source, involved), involved, settings)
+    with _preparing:
+        spectra = clusters.metric.levelled(source, involved)
+    return _gather(clusters, spectra, involved, settings)
 
 
 def _gather(
@@ -117,13 +124,16 @@ def _gather(
         cover = cover_packed(near, near, bare, np.ones(loose.size), settings.solver)
         excess += round(cover.cost - cover.lower_bound)
 
-        archetypes = np.concatenate([archetypes, loose[cover.chosen]])
-        to_archetypes = np.hstack([to_archetypes, spectra.between(loose, loose[cover.chosen])])
         rows, columns = np.nonzero(to_archetypes < threshold)
-        joined = names[archetypes[columns]], names[loose[rows]], to_archetypes[rows, columns], step
-        tables.append(_table(joined))
+        owners, distances, new = archetypes[columns], to_archetypes[rows, columns], loose[cover.chosen]
+        columns, more = np.nonzero(bits.unpack(near[cover.chosen], loose.size))
+        owners, rows = np.concatenate([owners, new[columns]]), np.concatenate([rows, more])
+        distances = np.concatenate([distances, spectra.of_pairs(new[columns], loose[more])])
+        tables.append(_table((names[owners], names[loose[rows]], distances, step)))
+
         still: Ints = np.setdiff1d(np.arange(loose.size), rows)
-        loose, to_archetypes = loose[still], to_archetypes[still]
+        loose, archetypes = loose[still], np.concatenate([archetypes, new])
+        to_archetypes = np.hstack([to_archetypes[still], spectra.between(loose, new)])
     memberships = pd.concat(tables).sort_values(["archetype", "member"], ignore_index=True)
     return replace(clusters, memberships=memberships, excess=excess)
 

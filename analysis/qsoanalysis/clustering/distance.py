@@ -7,6 +7,7 @@ the power law's amplitude and index.
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -99,6 +100,12 @@ class Levelled:
 
         list(on_threads(fill, range(0, rows.size, TILE_ROWS)))
         return distances
+
+    def of_pairs(self, rows: Ints, columns: Ints) -> Floats:
+        """The distance of each row to its column. It is quick if equal rows stand together."""
+        edges = np.flatnonzero(np.diff(rows, prepend=-1, append=-1)).tolist()
+        parts = [self._tile(rows[a : a + 1], columns[a:b], lower=False) for a, b in pairwise(edges)]
+        return np.hstack([np.zeros((1, 0), np.float32), *parts])[0]
 
     def among(self, indices: Ints) -> Floats:
         """The symmetric matrix of distances between the spectra at rising indices."""

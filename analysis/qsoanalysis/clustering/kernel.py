@@ -13,14 +13,14 @@ import math
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Ints
-from qsoanalysis.compiling import compiled_in_place, inlined
+from qsoanalysis.compiling import compiled_in_place, exp, inlined
 
 NO_DATA = np.float32(1e18)  # the variance of a masked pixel: huge, but far from overflowing
 NEAR = 3.1  # pairs closer than this are minimised to 5e-4, and the rest to 1%
 SMALL = 0.25  # the |t| up to which a short series gives exp to 1e-5
 ROUGHNESS = 0.6  # from 40,000 real pairs of S/N 1 to 60, for which 0.5 is enough
 _ONE, _TWO = np.float32(1), np.float32(2)
-_LIMIT = np.float32(10)  # of |t|
+_LIMIT = 10.0  # of |t|
 _TAYLOR = tuple(np.float32(1 / math.factorial(n)) for n in range(5))
 Single = np.float32
 Sums = tuple[Single, Single, Single, Single, Single, Single]
@@ -40,11 +40,7 @@ def warp(work: Floats, spectrum: Floats, a: float, b: float) -> None:
             work[2, pixel] = _series(np.float32(a) + np.float32(b) * work[0, pixel])
     else:
         for pixel in range(work.shape[1]):
-            t = np.float32(a) + np.float32(b) * work[0, pixel]
-            gain = _series(min(max(t, -_LIMIT), _LIMIT) * np.float32(1 / 16))
-            for _ in range(4):
-                gain *= gain
-            work[2, pixel] = gain
+            work[2, pixel] = exp(min(max(a + b * work[0, pixel], -_LIMIT), _LIMIT))
     flux, variance = work[2], work[3]
     for pixel in range(flux.size):
         gain, before = flux[pixel], spectrum[1, pixel]

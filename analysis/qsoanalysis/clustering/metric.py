@@ -10,7 +10,7 @@ from qsoanalysis.arrays import Bools, Floats
 from qsoanalysis.clustering.distance import MIN_PIXELS, Levelled
 from qsoanalysis.clustering.settings import ClusterSettings
 from qsoanalysis.draws import draw
-from qsoanalysis.lines.power_law import fit_power_law
+from qsoanalysis.lines.power_law import power_law_of, values_of
 from qsoanalysis.prepare.normalise import common_range, normalised
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum, stack
@@ -52,9 +52,11 @@ def choose_metric(source: Source, ids: Sequence[str], settings: ClusterSettings)
     flux, ivar = stack([normalised(spectrum, grid) for spectrum in spectra], grid)
     mean = _weighted_mean(flux, ivar)
     # Otherwise differences of slope would pick the two ends of the range, and not the lines.
+    log_wavelength, shape = np.log(grid.wavelength), mean.astype(float)
     for row in range(len(flux)):
-        if law := fit_power_law(grid.wavelength, flux[row], ivar[row], mean):
-            level = law(grid.wavelength)
+        law = power_law_of(log_wavelength, flux[row].astype(float), ivar[row].astype(float), shape)
+        if law[0] > 0:
+            level = values_of(law, log_wavelength).astype(np.float32)
             flux[row], ivar[row] = flux[row] / level, ivar[row] * level**2
     mean = _weighted_mean(flux, ivar)
     counts = np.count_nonzero(ivar, axis=0)

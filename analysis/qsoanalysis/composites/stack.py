@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Ints
-from qsoanalysis.clustering import kernel
 from qsoanalysis.clustering.distance import MIN_PIXELS, scaled_log
+from qsoanalysis.clustering.kernel import NO_DATA, load, minimise, warp
 from qsoanalysis.compiling import compiled
 from qsoanalysis.composites.settings import CompositeSettings
 from qsoanalysis.prepare.calibrate import UNRELIABLE, calibrate
@@ -42,7 +42,7 @@ def stack_members(archetype: Spectrum, members: Sequence[Spectrum]) -> Stack:
     """Warp each member onto the archetype by a power law, and average. All are `stackable`."""
     grid = Grid(min(each.start for each in members), max(each.grid.stop for each in members))
     x, target = scaled_log(grid.wavelength), np.empty((2, grid.size), np.float32)
-    kernel.load(target, *archetype.hiding(Mask.FOREST).on(grid))
+    load(target, *archetype.hiding(Mask.FOREST).on(grid))
     sums = np.zeros((3, grid.size))
     for member in members:
         _add(sums, target, x, member.start - grid.start, member.flux, member.ivar)
@@ -56,7 +56,7 @@ def _add(sums: Floats, target: Floats, x: Floats, offset: int, flux: Floats, iva
     """Warp a member onto the target, and add its weighted flux, weight and count from `offset`."""
     rows = np.empty((8, flux.size), np.float32)
     first, second, work = rows[:2], rows[2:4], rows[4:]
-    kernel.load(second, flux, ivar)
+    load(second, flux, ivar)
     own, variance, x = target[0][offset:], target[1][offset:], x[offset:]
     common, a, b = 0, 0.0, 0.0
     for pixel in range(flux.size):
@@ -64,13 +64,13 @@ def _add(sums: Floats, target: Floats, x: Floats, offset: int, flux: Floats, iva
     for pixel in range(flux.size):
         work[0, pixel], work[1, pixel] = x[pixel], x[pixel] * x[pixel]
     for pixel in range(flux.size):
-        common += max(first[1, pixel], second[1, pixel]) < kernel.NO_DATA
+        common += max(first[1, pixel], second[1, pixel]) < NO_DATA
     if common >= MIN_PIXELS:
-        _, a, b = kernel.minimise(first, second, work, common - 2.0, 0.0, 0.0)
-    kernel.warp(work, second, a, b)
+        _, a, b = minimise(first, second, work, common - 2.0, 0.0, 0.0)
+    warp(work, second, a, b)
     total, weights, count = sums[0][offset:], sums[1][offset:], sums[2][offset:]
     for pixel in range(flux.size):
-        good = np.float32(second[1, pixel] < kernel.NO_DATA)
+        good = np.float32(second[1, pixel] < NO_DATA)
         weight = good / work[3, pixel]
         total[pixel] += weight * work[2, pixel]
         weights[pixel] += weight

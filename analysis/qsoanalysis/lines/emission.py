@@ -9,6 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled_in_place
 from qsoanalysis.lines.settings import EmissionSettings
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -21,12 +23,16 @@ WINDOWS = {
     "Hβ": ((4700, 4780), (4825, 4900), (5060, 5120)),
     "Hα": ((6200, 6350), (6510, 6620), (6780, 6880)),
 }
+_GRIDS = {name: [Grid.between(*each) for each in windows] for name, windows in WINDOWS.items()}
 
 
 def emission_lines(rest: Spectrum, settings: EmissionSettings) -> Iterator[tuple[str, bool]]:
     """For each strong line that the spectrum covers, whether it is there."""
+    grid, flux, ivar = rest.grid, np.array(rest.flux, np.float32), np.array(rest.ivar, np.float32)
     for name, windows in WINDOWS.items():
-        (blue, _), (line, error), (red, _) = means = [_mean(rest, *each) for each in windows]
+        parts = [(grid.slice_of(each), each.size) for each in _GRIDS[name]]
+        means = [_mean(flux[part], ivar[part], size) for part, size in parts]
+        (blue, _), (line, error), (red, _) = means
         if math.isnan(blue + line + red):
             continue
         centres = [sum(window) / 2 for window in windows]
@@ -55,12 +61,15 @@ def looks_like_a_quasar(present: dict[str, bool]) -> bool:
     return 2 * sum(present.values()) > len(present) or not present
 
 
-def _mean(rest: Spectrum, low: float, high: float) -> tuple[float, float]:
+@compiled_in_place
+def _mean(flux: Floats, ivar: Floats, size: int) -> tuple[float, float]:
     """The plain mean flux of a window and its error, or NaN if under half of it is covered."""
-    window = Grid.between(low, high)
-    flux, ivar = (each[rest.grid.slice_of(window)] for each in (rest.flux, rest.ivar))
-    good = ivar > ivar.sum() / (20 * window.size)  # a nearly dead pixel would swamp a plain mean
-    count = int(np.count_nonzero(good))
-    if 2 * count < window.size:
+    weight = total = variance = count = 0.0
+    for pixel in range(flux.size):
+        weight += ivar[pixel]
+    for pixel in range(flux.size):
+        if ivar[pixel] > weight / (20 * size):  # a nearly dead pixel would swamp a plain mean
+            total, variance, count = total + flux[pixel], variance + 1 / ivar[pixel], count + 1
+    if 2 * count < size:
         return math.nan, math.nan
-    return float(flux[good].sum()) / count, math.sqrt((1 / ivar[good]).sum()) / count
+    return total / count, math.sqrt(variance) / count

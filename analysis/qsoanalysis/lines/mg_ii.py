@@ -1,16 +1,17 @@
 """Locate the Mg II emission line (Brodzeller & Dawson 2022, section 3.3)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
 
-from qsoanalysis.arrays import Bools, Floats, Interval
-from qsoanalysis.lines.gaussians import Gaussian, fit_gaussians
-from qsoanalysis.lines.power_law import PowerLaw, fit_power_law, within
+from qsoanalysis.arrays import Bools, Floats, Interval, Ints
+from qsoanalysis.compiling import compiled, compiled_in_place
+from qsoanalysis.lines.gaussians import Gaussian, best_gaussians, eliminate, weighted_products
+from qsoanalysis.lines.power_law import Law, PowerLaw, power_law_of, values_of
 from qsoanalysis.lines.settings import MgIISettings
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
+from qsoanalysis.spectra.smoothing import bridge, running_median
 from qsoanalysis.spectra.spectrum import Spectrum
 
 SIGMA_BOUNDS = 3.0, 45.0  # Å: a FWHM of 750 to 11,000 km/s
@@ -32,90 +33,119 @@ class MgIIFit:
 
 def fit_mg_ii(rest: Spectrum, settings: MgIISettings) -> MgIIFit:
     """Fit the line in a rest-frame spectrum, with the windows centred on it if settings allow."""
-    fit, moved = _fit_without_absorption(rest, settings), 0.0
+    fit, moved = _fit_in_windows(rest, settings, 0.0), 0.0
     for _ in range(3 * settings.follow_line):
         if fit.problem or abs(fit.velocity - moved) < PIXEL_VELOCITY:
             break
         moved = fit.velocity
-        again = _fit_without_absorption(rest, _moved(settings, moved))
+        again = _fit_in_windows(rest, settings, moved)
         fit = fit if again.problem else again
     return fit
 
 
-def _moved(settings: MgIISettings, velocity: float) -> MgIISettings:
-    stretch = 1 + velocity / SPEED_OF_LIGHT
-    blue, line, red = ((low * stretch, high * stretch) for low, high in _windows(settings))
-    return settings.model_copy(update={"continuum_windows": (blue, red), "line_window": line})
-
-
-def _windows(settings: MgIISettings) -> tuple[Interval, ...]:
-    return settings.continuum_windows[0], settings.line_window, settings.continuum_windows[1]
-
-
-def _fit_without_absorption(rest: Spectrum, settings: MgIISettings) -> MgIIFit:
-    blue, red = settings.continuum_windows
-    grid = Grid.between(blue[0], red[1])
-    wavelength, (flux, ivar) = grid.wavelength, rest.on(grid)
-    good = ivar > 0
-    windows = _windows(settings)
-    if any(good[grid.slice_of(Grid.between(*window))].mean() < 0.4 for window in windows):
+def _fit_in_windows(rest: Spectrum, settings: MgIISettings, velocity: float) -> MgIIFit:
+    (blue, red), stretch = settings.continuum_windows, 1 + velocity / SPEED_OF_LIGHT
+    windows = tuple(
+        (low * stretch, high * stretch) for low, high in (blue, settings.line_window, red)
+    )
+    grid = Grid.between(windows[0][0], windows[2][1])
+    wavelength, (flux, ivar) = np.array(grid.wavelength), rest.on(grid)
+    ends, good = wavelength.searchsorted(windows), ivar > 0
+    if any(np.count_nonzero(good[a:b]) < max(0.4 * (b - a), 1) for a, b in ends.tolist()):
         return MgIIFit("Mg II is not covered")
 
-    # A running median is the first model, because absorption can drag a first fit far off.
-    bridged = np.interp(wavelength, wavelength[good], flux[good])
-    absorbed = _absorbed(flux, ivar, median_filter(bridged, 41, mode="nearest"))
-    for _ in range(3):
-        fit = _fit(wavelength, flux, ivar * ~absorbed, settings)
-        fit = replace(fit, masked=tuple(wavelength[absorbed].tolist()), windows=windows)
-        if fit.continuum is None or fit.line is None:
-            break
-        more = _absorbed(flux, ivar, fit.continuum(wavelength) + fit.line(wavelength))
-        if not (more & ~absorbed).any():
-            break
-        absorbed |= more
-    return fit
-
-
-def _absorbed(flux: Floats, ivar: Floats, model: Floats) -> Bools:
-    deficit = model - flux
-    core = (deficit * np.sqrt(ivar) > 3) & (deficit > ABSORBER_DEPTH * model)
-    return maximum_filter1d(core, 5) & (ivar > 0)
-
-
-def _fit(wavelength: Floats, flux: Floats, ivar: Floats, settings: MgIISettings) -> MgIIFit:
-    sides = ivar * within(wavelength, settings.continuum_windows)
-    weight = ivar * within(wavelength, [settings.line_window])
-    continuum = fit_power_law(wavelength, flux, sides)
-    if continuum is None or np.count_nonzero(weight) < 10:
-        return MgIIFit("Mg II has no usable continuum")
-
-    level = continuum(wavelength)
-    height = max(2 * np.average(flux - level, weights=weight), 0.01 * continuum.amplitude)
-    low, high = settings.line_window
-    bounds = Gaussian(0, low, SIGMA_BOUNDS[0]), Gaussian(math.inf, high, SIGMA_BOUNDS[1])
-    fit = fit_gaussians(
-        wavelength, flux - level, weight, [Gaussian(height, settings.centre, 14)], bounds
+    low, high = windows[1]
+    shape = np.array(
+        [(0, settings.centre, 14), (0, low, SIGMA_BOUNDS[0]), (math.inf, high, SIGMA_BOUNDS[1])]
     )
-    (line,) = fit.components
-
-    slopes = np.array([level, level * np.log(wavelength / continuum.pivot)])
-    errors = _errors(fit.jacobian, weight, slopes, sides)
-    errors *= math.sqrt(max(1.0, fit.chi2 / (np.count_nonzero(weight) - 3)))
+    law, errors, absorbed = _fit_without_absorption(wavelength, flux, ivar, ends, shape)
+    continuum, masked = PowerLaw.of(law), tuple(wavelength[absorbed].tolist())
+    if continuum is None:
+        return MgIIFit("Mg II has no usable continuum", masked=masked, windows=windows)
+    values, lows, highs = shape.tolist()
+    line, scale = Gaussian(*values), SPEED_OF_LIGHT / settings.centre
     if not line.height > settings.min_significance * errors[0]:
         problem = "Mg II is not significant"
     else:
-        problem = "the Mg II fit ended at a bound" if fit.at_bound else ""
-    scale = SPEED_OF_LIGHT / settings.centre
-    offset = line.centre - settings.centre
-    return MgIIFit(problem, continuum, line, offset * scale, float(errors[1] * scale))
+        inside = all(a < each < b for a, each, b in zip(lows, values, highs, strict=True))
+        problem = "" if inside else "the Mg II fit ended at a bound"
+    offset = (line.centre - settings.centre) * scale
+    return MgIIFit(problem, continuum, line, offset, errors[1] * scale, masked, windows)
 
 
-def _errors(line: Floats, weight: Floats, continuum: Floats, sides: Floats) -> Floats:
-    """Errors of the line's parameters, the continuum's share included, from the two Jacobians."""
-    try:
-        own = np.linalg.inv((line * weight) @ line.T)
-        below = np.linalg.inv((continuum * sides) @ continuum.T)
-    except np.linalg.LinAlgError:
-        return np.full(3, np.inf)
-    response = own @ (line * weight) @ continuum.T
-    return np.sqrt(np.abs(np.diag(own + response @ below @ response.T)))
+@compiled
+def _fit_without_absorption(
+    wavelength: Floats, flux: Floats, ivar: Floats, ends: Ints, shape: Floats
+) -> tuple[Law, Interval, Bools]:
+    """The continuum, the errors of the line's height and centre, and the pixels left out.
+
+    `ends` are the windows' pixels. `shape` has the Gaussian's start, which becomes the fit, and
+    then its bounds.
+    """
+    size, centre, sigma = flux.size, shape[0, 1], shape[0, 2]
+    x, values, sides, ones = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    data, jacobian, model = np.zeros((3, size)), np.zeros((5, size)), np.zeros(size, np.float32)
+    for pixel in range(size):
+        x[pixel], values[pixel], ones[pixel] = math.log(wavelength[pixel]), flux[pixel], 1
+        data[0, pixel], model[pixel] = wavelength[pixel], flux[pixel]
+    # A running median is the first model, because absorption can drag a first fit far off.
+    bridge(model, ivar)
+    model, absorbed = running_median(model, 1, 41, False), np.zeros(size, np.bool_)
+    law, chi2, count = (0.0, 0.0, 0.0), 0.0, 0
+    for attempt in range(3):
+        if not _mark_absorbed(absorbed, flux, ivar, model) and attempt:
+            break
+        for pixel in range(size):
+            kept = ivar[pixel] * (not absorbed[pixel])
+            sides[pixel] = kept * (pixel < ends[0, 1] or ends[2, 0] <= pixel < ends[2, 1])
+            data[2, pixel] = kept * (ends[1, 0] <= pixel < ends[1, 1])
+        law = power_law_of(x, values, sides, ones)
+        level, excess, weight, count = values_of(law, x), 0.0, 0.0, 0
+        for pixel in range(size):
+            data[1, pixel] = values[pixel] - level[pixel]
+            excess, weight = excess + data[1, pixel] * data[2, pixel], weight + data[2, pixel]
+            count += data[2, pixel] > 0
+        if not law[0] > 0 or count < 10:
+            return (0.0, 0.0, 0.0), (0.0, 0.0), absorbed
+        shape[0, 0] = max(2 * excess / weight, 0.01 * law[0])
+        shape[0, 1], shape[0, 2] = min(max(centre, shape[1, 1]), shape[2, 1]), sigma
+        chi2 = best_gaussians(data, shape[0], shape[1], shape[2], jacobian)
+        for pixel in range(size):
+            model[pixel] = level[pixel] + shape[0, 0] * jacobian[0, pixel]
+            jacobian[3, pixel], jacobian[4, pixel] = level[pixel], level[pixel] * (x[pixel] - law[2])
+    return law, _errors(jacobian, data[2], sides, max(1.0, chi2 / (count - 3))), absorbed
+
+
+@compiled_in_place
+def _mark_absorbed(absorbed: Bools, flux: Floats, ivar: Floats, model: Floats) -> bool:
+    """Add the good pixels in and beside each dip, and say whether any was new."""
+    more = False
+    for pixel in range(flux.size):
+        deficit = model[pixel] - flux[pixel]
+        if deficit * np.sqrt(ivar[pixel]) > 3 and deficit > ABSORBER_DEPTH * model[pixel]:
+            for near in range(max(pixel - 2, 0), min(pixel + 3, flux.size)):
+                if ivar[near] > 0 and not absorbed[near]:
+                    absorbed[near] = more = True
+    return more
+
+
+@compiled
+def _errors(jacobian: Floats, weight: Floats, sides: Floats, misfit: float) -> Interval:
+    """Of the line's height and centre, with the continuum's share.
+
+    The Jacobian is by the line's three parameters, then the continuum's two.
+    """
+    # Solved, `own` holds the line's response to the continuum, and two columns of its covariance.
+    products, own, below = np.zeros((3, 5)), np.zeros((3, 7)), np.zeros((2, 2))
+    weighted_products(products, jacobian, weight, jacobian)
+    weighted_products(below, jacobian[3:], sides, jacobian[3:])
+    for row in range(3):
+        for column in range(7):
+            own[row, column] = products[row, column] if column < 5 else column - 5 == row
+    eliminate(own)
+    variances, determinant = np.zeros(2), below[0, 0] * below[1, 1] - below[0, 1] ** 2
+    for row in range(2):
+        a, b = own[row, 3], own[row, 4]
+        share = (a * a * below[1, 1] - 2 * a * b * below[0, 1] + b * b * below[0, 0]) / determinant
+        variances[row] = abs(own[row, 5 + row] + share) * misfit
+    return math.sqrt(variances[0]), math.sqrt(variances[1])

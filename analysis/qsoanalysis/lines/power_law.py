@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from qsoanalysis.arrays import Bools, Floats, Interval
+from qsoanalysis.compiling import compiled, compiled_in_place, exp
 
 STEEPEST = 20.0  # beyond any real continuum; keeps a fit to a few pixels from overflowing
+Law = tuple[float, float, float]  # in compiled code: amplitude, index and log of the pivot
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class PowerLaw:
     def __call__(self, wavelength: Floats) -> Floats:
         return self.amplitude * np.exp(self.index * np.log(wavelength / self.pivot))
 
+    @classmethod
+    def of(cls, law: Law) -> "PowerLaw | None":
+        return cls(law[0], law[1], math.exp(law[2])) if law[0] > 0 else None
+
 
 def within(wavelength: Floats, windows: Iterable[Interval]) -> Bools:
     """Which of the rising wavelengths lie in any window."""
@@ -32,37 +37,42 @@ def within(wavelength: Floats, windows: Iterable[Interval]) -> Bools:
     return inside
 
 
-def fit_power_law(
-    wavelength: Floats, flux: Floats, ivar: Floats, template: Floats | None = None
-) -> PowerLaw | None:
-    """The power law that, times `template`, best fits the flux; None if no positive one does."""
-    good = ivar > 0
-    if np.count_nonzero(good) < 3:
-        return None
-    log_wavelength = np.log(wavelength[good], dtype=float)
-    middle = (log_wavelength[0] + log_wavelength[-1]) / 2
-    shape = np.ones(log_wavelength.size) if template is None else template[good].astype(float)
-    amplitude, index = _fit(
-        log_wavelength - middle, flux[good].astype(float), ivar[good].astype(float), shape
-    )
-    return PowerLaw(amplitude, index, math.exp(middle)) if amplitude > 0 else None
+def fit_power_law(wavelength: Floats, flux: Floats, ivar: Floats) -> PowerLaw | None:
+    """The power law that best fits the flux; None if no positive one does."""
+    flux, ivar, shape = np.array(flux, float), np.array(ivar, float), np.ones(len(flux))
+    return PowerLaw.of(power_law_of(np.log(wavelength, dtype=float), flux, ivar, shape))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _fit(x: Floats, flux: Floats, ivar: Floats, shape: Floats) -> tuple[float, float]:
-    """Gauss-Newton in the index, with the amplitude solved exactly at each step."""
-    reach = max(x[-1], 1e-9)
+@compiled_in_place
+def power_law_of(log_wavelength: Floats, flux: Floats, ivar: Floats, shape: Floats) -> Law:
+    """The law that, times `shape`, best fits float64 flux. It failed unless its amplitude is > 0.
+
+    Gauss-Newton finds the index, with the amplitude solved exactly at each step.
+    """
+    first, stop, count = 0, ivar.size, 0
+    for pixel in range(ivar.size):
+        count += ivar[pixel] > 0
+    if count < 3:
+        return 0.0, 0.0, 0.0
+    while not ivar[first] > 0:
+        first += 1
+    while not ivar[stop - 1] > 0:
+        stop -= 1
+    middle = (log_wavelength[first] + log_wavelength[stop - 1]) / 2
+    reach = max(log_wavelength[stop - 1] - middle, 1e-9)
     index = amplitude = 0.0
     for _ in range(12):
         mm = mmx = mmxx = mf = mfx = 0.0
-        for pixel in range(x.size):
-            model = shape[pixel] * math.exp(index * x[pixel])
-            square, cross = ivar[pixel] * model * model, ivar[pixel] * model * flux[pixel]
+        for pixel in range(ivar.size):
+            x, good = log_wavelength[pixel] - middle, ivar[pixel] > 0
+            model = shape[pixel] * exp(index * x)
+            square = ivar[pixel] * model * model if good else 0.0
+            cross = ivar[pixel] * model * flux[pixel] if good else 0.0
             mm += square
-            mmx += square * x[pixel]
-            mmxx += square * x[pixel] ** 2
+            mmx += square * x
+            mmxx += square * x * x
             mf += cross
-            mfx += cross * x[pixel]
+            mfx += cross * x
         amplitude = mf / mm
         step = (mfx - amplitude * mmx) / (amplitude * (mmxx - mmx * mmx / mm))
         if not (amplitude > 0 and abs(step) < math.inf):
@@ -72,4 +82,12 @@ def _fit(x: Floats, flux: Floats, ivar: Floats, shape: Floats) -> tuple[float, f
         amplitude *= math.exp(-step * mmx / mm)
         if abs(step) * reach < 1e-3:
             break
-    return amplitude, index
+    return amplitude, index, middle
+
+
+@compiled
+def values_of(law: Law, log_wavelength: Floats) -> Floats:
+    values = np.zeros(log_wavelength.size)
+    for pixel in range(values.size):
+        values[pixel] = law[0] * exp(law[1] * (log_wavelength[pixel] - law[2]))
+    return values

@@ -6,24 +6,26 @@ counts. That is also why the search can start at zero velocity.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from qsoanalysis.arrays import Bools, Floats, Interval
+from qsoanalysis.arrays import Bools, Floats, Interval, Ints
+from qsoanalysis.compiling import compiled
 from qsoanalysis.lines.emission import has_no_line
 from qsoanalysis.lines.lists import C_IV, SI_IV
-from qsoanalysis.lines.power_law import PowerLaw, fit_power_law, within
+from qsoanalysis.lines.power_law import Law, power_law_of, values_of, within
 from qsoanalysis.lines.settings import EmissionSettings, TroughSettings
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
-from qsoanalysis.spectra.smoothing import smooth
+from qsoanalysis.spectra.smoothing import gaussian_kernel, weighted_mean
 from qsoanalysis.spectra.spectrum import Spectrum
 
 GRID = Grid.between(1270, 2050)
-CONTINUUM = within(
-    GRID.wavelength, [(1275, 1295), (1315, 1365), (1425, 1490), (1685, 1720), (1970, 2020)]
-)
+LINE_FREE = (1275, 1295), (1315, 1365), (1425, 1490), (1685, 1720), (1970, 2020)
+CONTINUUM = np.flatnonzero(within(GRID.wavelength, LINE_FREE))
 VELOCITY = SPEED_OF_LIGHT * (1 - GRID.wavelength / C_IV)
-SMOOTHING = 2.5  # pixels
+SMOOTHING, WIDE_SMOOTHING = 2.5, 8.0  # pixels
+_LOG_WAVELENGTH = np.log(GRID.wavelength)
 
 
 @dataclass(frozen=True)
@@ -51,47 +53,81 @@ def runs(inside: Bools) -> list[tuple[int, int]]:
 
 def find_troughs(rest: Spectrum, settings: TroughSettings) -> Troughs:
     flux, ivar = rest.on(GRID)
-    searched = (settings.velocities[0] <= VELOCITY) & (settings.velocities[1] >= VELOCITY)
-    if np.count_nonzero(ivar[searched]) * PIXEL_VELOCITY < 2 * settings.bal_width:
+    first, stop = _searched(settings.velocities)
+    if np.count_nonzero(ivar[first:stop] > 0) * PIXEL_VELOCITY < 2 * settings.bal_width:
         return Troughs()
-    smoothed = smooth(flux, ivar, SMOOTHING)
-    continuum = _unabsorbed_continuum(flux, ivar)
-    if continuum is None:
+    wide = weighted_mean(flux, ivar, gaussian_kernel(WIDE_SMOOTHING))
+    law = _unabsorbed_continuum(flux, ivar, wide, CONTINUUM, _LOG_WAVELENGTH)
+    if not law[0] > 0:
         return Troughs()
-
-    level = settings.level * continuum(GRID.wavelength)
-    balnicity, velocities = 0.0, []
-    # `smooth` bridges a few bad pixels, and gives exactly zero in a longer gap.
-    for first, stop in runs(searched & (smoothed < level) & (smoothed != 0)):
-        if (stop - first) * PIXEL_VELOCITY < settings.mask_width:
-            continue
-        # Smoothing finds a trough but widens it, so its ends are taken from the pixels themselves.
-        below = first + np.flatnonzero(flux[first:stop] < level[first:stop])
-        first, stop = int(below.min(initial=stop)), int(below.max(initial=first)) + 1
-        part = slice(first, stop)
-        deficit = (ivar[part] * (level[part] - flux[part])).sum()
-        if first >= stop or deficit <= settings.min_significance * math.sqrt(ivar[part].sum()):
-            continue
-        velocities.append((float(VELOCITY[stop - 1]), float(VELOCITY[first])))
-        beyond = slice(first, max(first, stop - round(settings.bal_width / PIXEL_VELOCITY)))
-        balnicity += float((1 - smoothed[beyond] / level[beyond]).clip(0, 1).sum()) * PIXEL_VELOCITY
+    balnicity, ends = _troughs(
+        flux[first:stop],
+        ivar[first:stop],
+        weighted_mean(flux, ivar, gaussian_kernel(SMOOTHING))[first:stop],
+        values_of((settings.level * law[0], law[1], law[2]), _LOG_WAVELENGTH[first:stop]),
+        (float(settings.mask_width), float(settings.bal_width), float(settings.min_significance)),
+    )
     # A star's or a galaxy's continuum dips below any power law, and is no BAL for that.
     if balnicity and has_no_line(rest, EmissionSettings()):
         return Troughs(0.0)
-    return Troughs(balnicity, tuple(velocities))
+    velocities = VELOCITY[first:stop][ends].tolist()
+    return Troughs(balnicity, tuple(zip(velocities[1::2], velocities[::2], strict=True)))
 
 
-def _unabsorbed_continuum(flux: Floats, ivar: Floats) -> PowerLaw | None:
-    """A power law through the line-free windows, less the stretches that lie well below it."""
-    wavelength, smoothed = GRID.wavelength[CONTINUUM], smooth(flux, ivar, 8.0)[CONTINUUM]
-    flux, ivar = flux[CONTINUUM], ivar[CONTINUUM]
-    continuum = fit_power_law(wavelength, flux, ivar)
-    kept = np.ones(flux.size, bool)
+@lru_cache(maxsize=8)
+def _searched(velocities: Interval) -> tuple[int, int]:
+    inside = (velocities[0] <= VELOCITY) & (velocities[1] >= VELOCITY)
+    return next(iter(runs(inside)), (0, 0))
+
+
+@compiled
+def _unabsorbed_continuum(
+    flux: Floats, ivar: Floats, smoothed: Floats, pixels: Ints, log_wavelength: Floats
+) -> Law:
+    """A power law through the line-free pixels, less the stretches that lie well below it."""
+    size = pixels.size
+    x, values, weight, ones = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    for at, pixel in enumerate(pixels):
+        x[at], values[at], weight[at], ones[at] = log_wavelength[pixel], flux[pixel], ivar[pixel], 1
+    law = power_law_of(x, values, weight, ones)
     for _ in range(4):
-        if continuum is None:
+        if not law[0] > 0:
             break
-        clear = smoothed > 0.88 * continuum(wavelength)
-        if (clear == kept).all():
+        continuum, changed = values_of(law, x), False
+        for at, pixel in enumerate(pixels):
+            kept = ivar[pixel] * (smoothed[pixel] > 0.88 * continuum[at])
+            changed, weight[at] = changed | (kept != weight[at]), kept
+        if not changed:
             break
-        kept, continuum = clear, fit_power_law(wavelength, flux, ivar * clear)
-    return continuum
+        law = power_law_of(x, values, weight, ones)
+    return law
+
+
+@compiled
+def _troughs(
+    flux: Floats, ivar: Floats, smoothed: Floats, level: Floats, limits: tuple[float, float, float]
+) -> tuple[float, Ints]:
+    """The balnicity, and each trough's first and last pixel in turn."""
+    mask_width, bal_width, min_significance = limits
+    balnicity, ends, found, start = 0.0, np.zeros(flux.size + 1, np.int64), 0, 0
+    for end in range(flux.size + 1):
+        # Smoothing bridges a few bad pixels, and gives exactly zero in a longer gap.
+        if end < flux.size and smoothed[end] < level[end] and smoothed[end] != 0:
+            continue
+        first, stop, start = start, end, end + 1
+        if (stop - first) * PIXEL_VELOCITY < mask_width:
+            continue
+        # Smoothing finds a trough but widens it, so its ends are taken from the pixels themselves.
+        while first < stop and not flux[first] < level[first]:
+            first += 1
+        while first < stop and not flux[stop - 1] < level[stop - 1]:
+            stop -= 1
+        deficit = weight = 0.0
+        for pixel in range(first, stop):
+            deficit += ivar[pixel] * (level[pixel] - flux[pixel])
+            weight += ivar[pixel]
+        if deficit > min_significance * math.sqrt(weight):
+            ends[found], ends[found + 1], found = first, stop - 1, found + 2
+            for pixel in range(first, stop - round(bal_width / PIXEL_VELOCITY)):
+                balnicity += min(max(1 - smoothed[pixel] / level[pixel], 0), 1) * PIXEL_VELOCITY
+    return balnicity, ends[:found]

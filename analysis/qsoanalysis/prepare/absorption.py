@@ -5,19 +5,18 @@ cores. The robust filter starts from a running median, and masks whole lines.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from numba import njit
-from scipy import ndimage
 
-from qsoanalysis.arrays import Bools, Floats, Ints
+from qsoanalysis.arrays import Bools, Floats, Interval
+from qsoanalysis.compiling import compiled
 from qsoanalysis.lines.lists import ABSORPTION
 from qsoanalysis.prepare.settings import AbsorptionSettings
 from qsoanalysis.spectra.lattice import STEP
-from qsoanalysis.spectra.smoothing import smooth, smoothed_ivar
+from qsoanalysis.spectra.smoothing import bridge, gaussian_kernel, ivar_of_mean, running_median, smooth, weighted_mean
 
 MEDIAN_STEP, MEDIAN_POINTS = 3, 15  # 45 pixels, twice the span of a strong doublet
+MARGIN = 2  # pixels beside a line that the smoothed spectrum leaves out too
 LINE_WIDTH = 1.2  # pixels; the dispersion of a line that is barely resolved
 # Standard deviations: of a line's wings, of the weaker line of a doublet, and of the other lines
 # of a system, whose places are known by then.
@@ -37,43 +36,55 @@ class AbsorptionFilter:
 
 def filter_absorption(flux: Floats, ivar: Floats, settings: AbsorptionSettings) -> AbsorptionFilter:
     if settings.method == "robust" and ivar.any():
-        return _robust_filter(flux, ivar, settings)
+        flux, ivar = np.array(flux, np.float32), np.array(ivar, np.float32)
+        narrow, wide = gaussian_kernel(LINE_WIDTH), gaussian_kernel(settings.smoothing)
+        limits = settings.min_depth, settings.line_significance
+        return AbsorptionFilter(*_robust_filter(flux, ivar, narrow, narrow * narrow, wide, limits))
     unabsorbed = smooth(flux, ivar, settings.smoothing)
     return AbsorptionFilter(unabsorbed, (flux - unabsorbed) * np.sqrt(ivar) < -settings.threshold)
 
 
-def _robust_filter(flux: Floats, ivar: Floats, settings: AbsorptionSettings) -> AbsorptionFilter:
+@compiled
+def _robust_filter(
+    flux: Floats, ivar: Floats, narrow: Floats, squared: Floats, wide: Floats, limits: Interval
+) -> tuple[Floats, Bools]:
     """Find lines under a running median, smooth without them, and find them again."""
-    good, scale = ivar > 0, np.sqrt(smoothed_ivar(ivar, LINE_WIDTH))
-    measured = smooth(flux, ivar, LINE_WIDTH)
+    measured, precision = weighted_mean(flux, ivar, narrow), ivar_of_mean(ivar, narrow, squared)
+    continuum, clear = np.zeros(flux.size, np.float32), np.zeros(flux.size, np.float32)
+    for pixel in range(flux.size):
+        continuum[pixel], clear[pixel] = measured[pixel], ivar[pixel]
+    bridge(continuum, ivar)
+    coarse = running_median(continuum, MEDIAN_STEP, MEDIAN_POINTS, True)
+    for node in range(coarse.size):
+        rise = (coarse[min(node + 1, coarse.size - 1)] - coarse[node]) / MEDIAN_STEP
+        for pixel in range(node * MEDIAN_STEP, min((node + 1) * MEDIAN_STEP, flux.size)):
+            continuum[pixel] = coarse[node] + rise * (pixel - node * MEDIAN_STEP)
+    absorbed = _lines_under(continuum, measured, precision, ivar, limits)
+    for pixel in range(flux.size):
+        if absorbed[pixel]:
+            for near in range(max(pixel - MARGIN, 0), min(pixel + MARGIN + 1, flux.size)):
+                clear[near] = 0
+    unabsorbed = weighted_mean(flux, clear, wide)
+    bridge(unabsorbed, clear)
+    return unabsorbed, _lines_under(unabsorbed, measured, precision, ivar, limits)
 
-    def lines_under(continuum: Floats) -> Bools:
-        deficit = continuum - measured
-        significance = deficit * scale * (deficit > settings.min_depth * np.abs(continuum))
-        return _whole_lines(significance, settings.line_significance, SYSTEMS) & good
 
-    coarse = ndimage.median_filter(_bridged(measured, good)[::MEDIAN_STEP], MEDIAN_POINTS)
-    absorbed = lines_under(_bridged(coarse.repeat(MEDIAN_STEP)[: flux.size], _nodes(flux.size)))
-    clear = good & ~np.convolve(absorbed, np.ones(5, bool))[2:-2]
-    unabsorbed = _bridged(smooth(flux, ivar * clear, settings.smoothing), clear)
-    return AbsorptionFilter(unabsorbed, lines_under(unabsorbed))
-
-
-@lru_cache(maxsize=256)
-def _nodes(size: int) -> Bools:
-    return np.arange(size) % MEDIAN_STEP == 0
-
-
-@njit(cache=True, nogil=True)
-def _whole_lines(significance: Floats, least: float, systems: Ints) -> Bools:
-    """Every pixel of each dip that is significant itself, or is a line of a system that is."""
-    size = significance.size
-    masked = np.zeros(size, np.bool_)
+@compiled
+def _lines_under(
+    continuum: Floats, measured: Floats, precision: Floats, ivar: Floats, limits: Interval
+) -> Bools:
+    """Every good pixel of each dip that is significant itself, or is a line of a system that is."""
+    size, min_depth, least = measured.size, np.float32(limits[0]), limits[1]
+    significance, masked = np.zeros(size, np.float32), np.zeros(size, np.bool_)
+    for pixel in range(size):
+        deficit = continuum[pixel] - measured[pixel]
+        deep = np.float32(deficit > min_depth * abs(continuum[pixel]))
+        significance[pixel] = deficit * np.sqrt(precision[pixel]) * deep
     for peak in range(1, size - 1):
         height = significance[peak]
         if height <= least or height < max(significance[peak - 1], significance[peak + 1]):
             continue
-        for offsets in systems:
+        for offsets in SYSTEMS:
             doublet = peak + offsets[1] < size and significance[peak + offsets[1]] > PARTNER
             for offset in offsets[: offsets.size if doublet else 1]:
                 centre = peak + offset
@@ -86,19 +97,6 @@ def _whole_lines(significance: Floats, least: float, systems: Ints) -> Bools:
                         pixel += step
                         if 0 <= pixel < size and masked[pixel]:
                             break
+    for pixel in range(size):
+        masked[pixel] &= ivar[pixel] > 0
     return masked
-
-
-@njit(cache=True, nogil=True)
-def _bridged(values: Floats, known: Bools) -> Floats:
-    """The values, with straight lines across the pixels where they aren't known."""
-    result, last = values.copy(), -1
-    for pixel in range(values.size):
-        if known[pixel]:
-            start = values[last if last >= 0 else pixel]
-            for gap in range(last + 1, pixel):
-                result[gap] = start + (values[pixel] - start) * (gap - last) / (pixel - last)
-            last = pixel
-    for gap in range(last + 1, values.size):
-        result[gap] = values[last]
-    return result

@@ -1,7 +1,6 @@
 """Correct a spectrum for Galactic dust and set its masks (Brodzeller & Dawson 2022, 2.2)."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 
 import extinction
@@ -33,7 +32,7 @@ def calibrate(
     if math.isfinite(spectrum.z):
         forest_end = settings.forest_end * (1 + spectrum.z)
         mask[: wavelength.searchsorted(forest_end)] |= np.uint8(Mask.FOREST)
-    spectrum = replace(spectrum, mask=mask)
+    spectrum = spectrum.changed(mask=mask)
     if absorption:
         mask[absorption_filter(spectrum, settings).absorbed] |= np.uint8(Mask.NARROW_ABSORPTION)
     return spectrum
@@ -46,10 +45,9 @@ def absorption_filter(calibrated: Spectrum, settings: CalibrationSettings) -> Ab
 
 def deredden(spectrum: Spectrum, r_v: float) -> Spectrum:
     """Undo Galactic extinction, unless that is done already or E(B-V) is unknown."""
-    known = math.isfinite(spectrum.facts.ebv)
-    return (
-        spectrum.scaled(dust_gain(spectrum, r_v)).with_facts(dereddened=True) if known else spectrum
-    )
+    if spectrum.facts.dereddened or not math.isfinite(spectrum.facts.ebv):
+        return spectrum
+    return spectrum.scaled(dust_gain(spectrum, r_v)).with_facts(dereddened=True)
 
 
 def dust_gain(spectrum: Spectrum, r_v: float) -> Floats:

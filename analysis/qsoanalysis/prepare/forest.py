@@ -10,5 +10,6 @@ def mean_transmission(wavelength: Floats, z: float) -> Floats:
     """The share of a quasar's light that reaches us at rising observed wavelengths."""
     transmission = np.ones(wavelength.size, np.float32)
     forest = slice(wavelength.searchsorted(LYMAN_ALPHA * (1 + z)))
-    transmission[forest] = np.exp(-0.00554 * (wavelength[forest] / LYMAN_ALPHA) ** 3.182)
+    one_plus_z = (wavelength[forest] / LYMAN_ALPHA).astype(np.float32)
+    transmission[forest] = np.exp(-0.00554 * np.exp(3.182 * np.log(one_plus_z)))
     return transmission

@@ -15,7 +15,7 @@ from qsoanalysis.spectra.spectrum import Mask, Spectrum, signal_to_noise
 
 def mean_sn(spectrum: Spectrum) -> float:
     """Mean S/N per pixel over the whole spectrum, without badly subtracted sky (B&D 2.2)."""
-    return float(signal_to_noise(spectrum.flux, spectrum.hiding(Mask.SKY).ivar))
+    return signal_to_noise(spectrum.flux, spectrum.hiding(Mask.SKY).ivar)
 
 
 def measure_troughs(

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from math import nan
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.spectra.lattice import Grid, shift
+
+Record = TypeVar("Record")
 
 
 class Mask(IntFlag):
@@ -88,49 +90,60 @@ class Spectrum:
     def wavelength(self) -> Floats:
         return self.grid.wavelength
 
-    def _with(self, **changes: Any) -> "Spectrum":
-        """`dataclasses.replace`, at a third of the cost."""
-        return Spectrum(**vars(self) | changes)
+    def changed(self, **changes: Any) -> "Spectrum":
+        return _replaced(self, changes)
 
     def with_facts(self, **facts: Any) -> "Spectrum":
-        return self._with(facts=Facts(**vars(self.facts) | facts))
+        return self.changed(facts=_replaced(self.facts, facts))
 
     def flagged(self, kind: Mask, intervals: Iterable[Interval]) -> "Spectrum":
         """The same spectrum with a mask bit set over wavelength intervals."""
         mask = self.mask.copy()
         for low, high in intervals:
             mask[self.grid.slice_of(Grid.between(low, high))] |= np.uint8(kind)
-        return self._with(mask=mask)
+        return self.changed(mask=mask)
 
     def hiding(self, kinds: Mask) -> "Spectrum":
         """The same spectrum with no weight on pixels that have any of these mask bits."""
-        return self._with(ivar=self.ivar * (self.mask & np.uint8(kinds) == 0))
+        return self.changed(ivar=self.ivar * (self.mask & kinds.value == 0))
 
     def scaled(self, factor: Floats | float) -> "Spectrum":
         """The same spectrum with its flux and error multiplied by a number, or one per pixel."""
         gain = np.asarray(factor, np.float32)
-        return self._with(flux=self.flux * gain, ivar=self.ivar / (gain * gain))
+        return self.changed(flux=self.flux * gain, ivar=self.ivar / (gain * gain))
 
     def rest_frame(self) -> "Spectrum":
         """The same pixels moved to the rest frame, to the nearest pixel. `z` is kept."""
-        return self._with(start=self.start - shift(self.z))
+        return self.changed(start=self.start - shift(self.z))
 
     def on(self, grid: Grid) -> tuple[Floats, Floats]:
         """Flux and ivar on another stretch of the lattice, both zero where there is no pixel."""
-        flux, ivar = stack([self], grid)
-        return flux[0], ivar[0]
+        flux, ivar = np.zeros(grid.size, np.float32), np.zeros(grid.size, np.float32)
+        self.place(grid, flux, ivar)
+        return flux, ivar
+
+    def place(self, grid: Grid, flux: Floats, ivar: Floats) -> None:
+        """Copy the pixels that lie on another grid into arrays on that grid."""
+        own = self.grid
+        source, target = own.slice_of(grid), grid.slice_of(own)
+        flux[target], ivar[target] = self.flux[source], self.ivar[source]
+
+
+def _replaced(record: Record, changes: dict[str, Any]) -> Record:
+    """`dataclasses.replace` at a tenth of the cost, which a run pays a million times."""
+    new = object.__new__(type(record))
+    vars(new).update(vars(record), **changes)
+    return new
 
 
 def stack(spectra: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
     """Flux and ivar as float32 arrays (spectra, grid.size), zero where there is no pixel."""
     flux, ivar = np.zeros((2, len(spectra), grid.size), np.float32)
     for row, spectrum in enumerate(spectra):
-        source, target = spectrum.grid.slice_of(grid), grid.slice_of(spectrum.grid)
-        flux[row, target], ivar[row, target] = spectrum.flux[source], spectrum.ivar[source]
+        spectrum.place(grid, flux[row], ivar[row])
     return flux, ivar
 
 
-def signal_to_noise(flux: Floats, ivar: Floats) -> Floats:
-    """The mean of flux x sqrt(ivar) over good pixels, along the last axis; 0 if there are none."""
-    total = (flux * np.sqrt(ivar)).sum(axis=-1, dtype=np.float64)
-    return total / np.maximum(np.count_nonzero(ivar, axis=-1), 1)
+def signal_to_noise(flux: Floats, ivar: Floats) -> float:
+    """The mean of flux x sqrt(ivar) over good pixels; 0 if there are none."""
+    return float((flux * np.sqrt(ivar)).sum()) / max(np.count_nonzero(ivar > 0), 1)

@@ -10,17 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from qsoanalysis import __version__
-from qsoanalysis.composites.stack import stackable
-from qsoanalysis.prepare.calibrate import calibrate
-from qsoanalysis.prepare.measure import comparable
-from qsoanalysis.spectra.spectrum import Mask, Spectrum
+from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.study import clusters, library, samples
 from qsoanalysis.study.archetypes import Cover
 from qsoanalysis.study.cache import Cache, digest
+from qsoanalysis.study.calibrated import Calibrated
 from qsoanalysis.study.contents import Contents
 from qsoanalysis.study.settings import Settings
 from qsoanalysis.study.store import Store
@@ -98,28 +95,16 @@ class Analysis:
     def spectra(self) -> Store:
         return self.store.edited(self.effects.spectra)
 
+    @cached_property
+    def calibrated(self) -> Calibrated:
+        absorbed = self.base.calibrated.absorbed if self.base else {}
+        return Calibrated(self.spectra, self.settings, absorbed)
+
     def comparable(self, name: str) -> Spectrum:
-        return comparable(self._filtered(name), self.settings.calibration, absorption=False)
+        return self.calibrated.comparable(name)
 
     def stackable(self, name: str) -> Spectrum:
-        settings = self.settings
-        return stackable(
-            self._filtered(name), settings.calibration, settings.composites, absorption=False
-        )
-
-    def _filtered(self, name: str) -> Spectrum:
-        """With its narrow absorption marked: the slow part of calibration, so it is kept."""
-        spectrum, edit, known = self.spectra[name], self.effects.edit(name), self.unvetted._absorbed
-        if (key := (name, edit.z, edit.masks)) not in known:
-            mask = calibrate(spectrum, self.settings.calibration).mask
-            known[key] = np.flatnonzero(mask & np.uint8(Mask.NARROW_ABSORPTION))
-        mask = spectrum.mask.copy()
-        mask[known[key]] |= np.uint8(Mask.NARROW_ABSORPTION)
-        return replace(spectrum, mask=mask)
-
-    @cached_property
-    def _absorbed(self) -> dict[object, np.ndarray]:
-        return {}
+        return self.calibrated.stackable(name)
 
     def pixels_key(self, ids: Iterable[str]) -> str:
         """Changes when any of these spectra would calibrate differently: an input for the cache."""

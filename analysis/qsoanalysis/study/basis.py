@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,7 +20,6 @@ from qsoanalysis.eigenspectra.training import (
     train_control,
 )
 from qsoanalysis.errors import InputError
-from qsoanalysis.parallel import on_threads
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.study.library import LibraryEntry
 from qsoanalysis.study.settings import Settings
@@ -88,7 +86,7 @@ def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) ->
 
     def compute() -> Eigenspectra:
         spectra = [spectrum_of(analysis, entry) for entry in entries]
-        spectra += on_threads(partial(_single, analysis), singles)
+        spectra += [_single(analysis, name) for name in singles]
         found = train_basis(spectra, span.z_range, settings.eigenspectra, settings.mg_ii)
         return replace(
             found,
@@ -111,7 +109,7 @@ def control(analysis: "Analysis", span: Span) -> Basis:
     settings = analysis.settings
 
     def compute() -> Basis:
-        singles = list(on_threads(analysis.stackable, ids))
+        singles = [analysis.stackable(name) for name in ids]
         return train_control(singles, span.z_range, settings.eigenspectra)
 
     inputs = analysis.pixels_key(ids), span, settings.eigenspectra, settings.composites

@@ -68,7 +68,6 @@ def first_cover(analysis: "Analysis") -> Cover:
         edges = merge_small_bins(sample["z"][sample["sample"] == "training"], settings.selection)
         binned = list(_binned(sample, edges).items())
         source = analysis.unvetted.comparable
-        # One bin's spectra are prepared, which holds the GIL, while another's are compared.
         bins = on_threads(lambda each: cluster_bin(*each, source, settings.clustering), binned)
         return Cover(edges, tuple(bins))
 

@@ -1,8 +1,7 @@
 """The library stage: a composite for every cluster, and which of them are in the library."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import groupby
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -11,11 +10,15 @@ from qsoanalysis.composites.composite import Composite, anchor
 from qsoanalysis.composites.other_anchors import with_other_anchors
 from qsoanalysis.composites.stack import stack_members
 from qsoanalysis.lines.emission import emission_lines, looks_like_a_quasar
-from qsoanalysis.parallel import on_threads
+from qsoanalysis.parallel import on_processes
+from qsoanalysis.study.calibrated import Calibrated
 from qsoanalysis.vetting.admission import Candidate, Status, candidates
 
 if TYPE_CHECKING:
     from qsoanalysis.study.analysis import Analysis
+
+FEW_SPECTRA = 6000  # are stacked in less time than it takes to start workers
+_Task = tuple[Calibrated, list[Candidate]]
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,8 @@ def library(analysis: "Analysis") -> Library:
     wanted = candidates(list(analysis.clustering.bins.values()), analysis.effects, original)
     inputs = {each.archetype: _inputs(analysis, each) for each in wanted}
     made = {name: analysis.cache.find("composite", key, Made) for name, key in inputs.items()}
-    missing = sorted(
-        (each for each in wanted if made[each.archetype] is None), key=lambda each: each.bin
-    )
-    groups = [list(group) for _, group in groupby(missing, lambda each: each.bin)]
-    for results in on_threads(partial(_make, analysis), groups):
+    missing = [each for each in wanted if made[each.archetype] is None]
+    for results in on_processes(_make, _tasks(analysis, missing), "Stacking" if missing else ""):
         for archetype, result in results.items():
             made[archetype] = analysis.cache.keep("composite", inputs[archetype], result)
     found = Library(
@@ -128,18 +128,29 @@ def _inputs(analysis: "Analysis", candidate: Candidate) -> object:
     )
 
 
-def _make(analysis: "Analysis", group: list[Candidate]) -> dict[str, Made]:
-    """Clusters of one bin share members, so each member is prepared once."""
-    ids = sorted({name for each in group for name in (each.archetype, *each.stacked)})
-    spectra = {name: analysis.stackable(name) for name in ids}
+def _tasks(analysis: "Analysis", missing: list[Candidate]) -> list[_Task]:
+    """Clusters of one bin share members, so a bin is one task, and each member is prepared once."""
+    by_bin: dict[str, list[Candidate]] = {}
+    few = len(_spectra_of(missing)) < FEW_SPECTRA
+    for candidate in missing:
+        by_bin.setdefault("" if few else candidate.bin, []).append(candidate)
+    return [(analysis.calibrated.subset(_spectra_of(group)), group) for group in by_bin.values()]
+
+
+def _spectra_of(group: list[Candidate]) -> list[str]:
+    return sorted({name for each in group for name in (each.archetype, *each.stacked)})
+
+
+def _make(task: _Task) -> dict[str, Made]:
+    calibrated, group = task
+    spectra = {name: calibrated.stackable(name) for name in calibrated.spectra}
 
     def make(candidate: Candidate) -> Made:
         stack = stack_members(
             spectra[candidate.archetype], [spectra[name] for name in _members(candidate)]
         )
-        edit, settings = candidate.edit, analysis.settings
+        edit, settings = candidate.edit, calibrated.settings
         composite = anchor(stack, settings.mg_ii, edit.masks, edit.mg_ii_centre)
         return Made(composite, dict(emission_lines(stack.spectrum, settings.emission)))
 
-    made = on_threads(make, group, f"Stacking {group[0].bin}")
-    return dict(zip((each.archetype for each in group), made, strict=True))
+    return {candidate.archetype: make(candidate) for candidate in group}

@@ -28,7 +28,7 @@ class Store(Mapping[str, Spectrum]):
         self.folder = folder
         self.table = table
         """By id: the `Facts` as they were read, `object`, `checksum` and the place on disk."""
-        self._edits = edits or {}
+        self.edits = edits or {}
         self._shards: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
 
     @classmethod
@@ -46,7 +46,7 @@ class Store(Mapping[str, Spectrum]):
 
     def subset(self, ids: Sequence[str]) -> "Store":
         """A few of the spectra, light enough to send to another process."""
-        edits = {name: self._edits[name] for name in ids if name in self._edits}
+        edits = {name: self.edits[name] for name in ids if name in self.edits}
         return Store(self.folder, self.table.iloc[[self._rows[name] for name in ids]], edits)
 
     def epochs_of(self, name: str) -> list[str]:
@@ -54,7 +54,7 @@ class Store(Mapping[str, Spectrum]):
         return self.table.index[self._objects == self._objects[self._rows[name]]].tolist()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.folder, self.table, self._edits)
+        return Store, (self.folder, self.table, self.edits)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -76,7 +76,7 @@ class Store(Mapping[str, Spectrum]):
         facts = Facts(troughs=troughs, **{fact: columns[fact].item(row) for fact in FACTS})
         start = columns["start"].item(row)
         spectrum = Spectrum(name, start, flux, ivar, mask, facts, sky if sky.size else None)
-        return self._edits[name].apply(spectrum) if name in self._edits else spectrum
+        return self.edits[name].apply(spectrum) if name in self.edits else spectrum
 
     @cached_property
     def _rows(self) -> dict[str, int]:
