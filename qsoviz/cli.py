@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from qsoanalysis.errors import sentence
+from qsoanalysis.garbage import collect_rarely
 from qsoviz.commands import data, results, studies, verdicts
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ for commands in (studies, verdicts, results, data):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    collect_rarely()
     try:
         app(arguments, prog_name="qsoviz")
     except Exception as error:

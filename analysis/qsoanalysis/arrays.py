@@ -1,11 +1,19 @@
-"""Names for the arrays that the backend passes around."""
+"""The arrays that the backend passes around."""
 
+import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Interval = tuple[float, float]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = float) -> Floats:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    spare = np.zeros(math.prod(shape) + 16, dtype)
+    first = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[first : first + math.prod(shape)].reshape(shape)

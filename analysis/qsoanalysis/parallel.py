@@ -20,6 +20,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries before they are limited)
 from threadpoolctl import threadpool_limits
 
+from qsoanalysis.garbage import collect_rarely
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
@@ -36,6 +38,7 @@ class Cluster:
 _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _in_worker = ContextVar("in_worker", default=False)
+_keeper = ThreadPoolExecutor(1)  # loky has workers for each thread that asks, so only this one does
 
 
 @contextmanager
@@ -94,10 +97,18 @@ def on_processes(
     """
     if _cluster.get() or _in_worker.get() or len(items) <= 1:
         return on_cluster(function, items, label)
-    # loky starts fresh interpreters like `spawn`, but doesn't run the user's script again in them.
-    single = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    executor = loky.get_reusable_executor(env=single, timeout=30)
+    executor = _keeper.submit(_workers).result()
     return _in_order(executor, loky.cpu_count(), partial(_as_worker, function), items, label)
+
+
+def _workers() -> Executor:
+    """loky starts fresh interpreters like `spawn`, but doesn't run the user's script in them."""
+    environment = {
+        "OPENBLAS_NUM_THREADS": "1",
+        "OMP_NUM_THREADS": "1",
+        "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # it would take a large task for a leak
+    }
+    return loky.get_reusable_executor(env=environment, timeout=30, initializer=collect_rarely)
 
 
 def on_cluster(

@@ -11,7 +11,7 @@ from redrock.templates import Template
 from qsoanalysis import InputError
 from qsoanalysis.eigenspectra import redrock_files as files
 from qsoanalysis.eigenspectra.archetypes import extrapolate, nearest_archetypes
-from qsoanalysis.eigenspectra.igm import EDGES, transmission
+from qsoanalysis.eigenspectra.igm import EDGES, absorb
 from qsoanalysis.spectra.lattice import Grid, shift
 from tests.toy_quasars import OBSERVED, observe, toy_basis
 
@@ -37,7 +37,8 @@ def test_a_model_is_nan_beyond_the_basis():
 @pytest.mark.parametrize("model", EDGES)
 def test_absorption_is_redrocks(model):
     theirs = transmission_Lyman(3.2, np.array(OBSERVED.wavelength), model=model)
-    difference = np.abs(transmission(model, OBSERVED, shift(3.2)) - theirs)
+    absorb(ours := np.ones(OBSERVED.size), model, OBSERVED, shift(3.2))
+    difference = np.abs(ours - theirs)
     assert np.quantile(difference[OBSERVED.wavelength > 938 * 4.2], 0.995) < 2e-3
     assert difference.mean() < 5e-3
 

@@ -184,9 +184,10 @@ def test_archetypes_shares_add_up_in_each_bin(analysis):
 
 def test_fits_are_the_same_in_chunks_on_other_processes(analysis, copy, monkeypatch):
     ids, basis = analysis.ids_in("bal"), analysis.stage(bases).sets[0].basis
-    whole = fits_contest.Contest.of(analysis, basis).fit(ids, basis.leading(2))
+    (whole,) = fits_contest.Contest.of(analysis, basis).fit(ids, [basis.leading(2)])
     monkeypatch.setattr(fits_contest, "CHUNK", len(ids) // 2)
-    assert fits_contest.Contest.of(copy.analysis(), basis).fit(ids, basis.leading(2)).equals(whole)
+    contest = fits_contest.Contest.of(copy.analysis(), basis)
+    assert contest.fit(ids, [basis.leading(3), basis.leading(2)])[1].equals(whole)
 
 
 def test_any_template_file_can_be_a_rival(copy):

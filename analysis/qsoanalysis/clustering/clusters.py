@@ -125,7 +125,11 @@ def _gather(
         excess += round(cover.cost - cover.lower_bound)
 
         rows, columns = np.nonzero(to_archetypes < threshold)
-        owners, distances, new = archetypes[columns], to_archetypes[rows, columns], loose[cover.chosen]
+        owners, distances, new = (
+            archetypes[columns],
+            to_archetypes[rows, columns],
+            loose[cover.chosen],
+        )
         columns, more = np.nonzero(bits.unpack(near[cover.chosen], loose.size))
         owners, rows = np.concatenate([owners, new[columns]]), np.concatenate([rows, more])
         distances = np.concatenate([distances, spectra.of_pairs(new[columns], loose[more])])

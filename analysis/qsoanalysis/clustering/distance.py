@@ -4,14 +4,13 @@ It is the reduced chi-square of one spectrum against the other times a power law
 the power law's amplitude and index.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.arrays import Floats, Ints, aligned_zeros
 from qsoanalysis.clustering import bits, kernel
 from qsoanalysis.errors import InputError
 from qsoanalysis.parallel import on_cluster, on_threads, shared
@@ -76,9 +75,9 @@ class Levelled:
     ) -> "Levelled":
         size = wavelength.size
         padded = -(-size // 16) * 16  # whole vectors only
-        pixels = _aligned_zeros((len(flux), 2, padded))
+        pixels = aligned_zeros((len(flux), 2, padded), np.float32)
         good = np.empty((len(flux), -(-size // 64)), np.uint64)
-        x, noiseless = np.zeros(padded, np.float32), _aligned_zeros((2, padded))
+        x, noiseless = np.zeros(padded, np.float32), aligned_zeros((2, padded), np.float32)
         x[:size], noiseless[0, :size] = scaled_log(wavelength), template
 
         def fill(first: int) -> None:
@@ -169,16 +168,9 @@ def warp(
 
 def work_for(x: Floats) -> Floats:
     """The kernel's `work`. Each thread needs its own."""
-    work = _aligned_zeros((4, x.size))
+    work = aligned_zeros((4, x.size), np.float32)
     work[0], work[1] = x, x * x
     return work
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """A float32 array that starts on a cache line, so that no vector straddles two."""
-    spare = np.zeros(math.prod(shape) + 16, np.float32)
-    first = -spare.ctypes.data % 64 // 4
-    return spare[first : first + math.prod(shape)].reshape(shape)
 
 
 def scaled_log(wavelength: Floats) -> Floats:

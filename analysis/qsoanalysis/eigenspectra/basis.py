@@ -1,12 +1,14 @@
 """A set of rest-frame vectors whose sum models a spectrum at any redshift in a range."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Interval
-from qsoanalysis.eigenspectra.igm import transmission
-from qsoanalysis.spectra.lattice import STEP, Grid, position
+from qsoanalysis.compiling import compiled
+from qsoanalysis.eigenspectra.igm import absorb
+from qsoanalysis.spectra.lattice import Grid, position
 
 QUASAR_STEP = 5e-4  # between trial redshifts in log10(1 + z), as in redrock
 
@@ -73,22 +75,20 @@ class Basis:
 
     def observed(self, z: float, grid: Grid, *, absorbed: bool = True) -> Floats:
         """The vectors at redshift z, (vectors, grid.size); NaN where they don't reach."""
-        return self._redshifted(self.vectors, z, grid, absorbed)
+        return self.model(np.eye(self.size), z, grid, absorbed=absorbed)
 
     def model(self, coefficients: Floats, z: float, grid: Grid, *, absorbed: bool = True) -> Floats:
         """Model flux on an observed grid; NaN where the vectors don't reach."""
-        return self._redshifted(np.asarray(coefficients) @ self.vectors, z, grid, absorbed)
-
-    def _redshifted(self, rest: Floats, z: float, grid: Grid, absorbed: bool) -> Floats:
+        rest = np.dot(coefficients, self.vectors)
         result = np.full((*rest.shape[:-1], grid.size), np.nan)
-        if np.isfinite(z):
-            exact = np.log10(1 + z) / STEP
+        if math.isfinite(z):
+            exact = position(1 + z)
             pixels = round(exact)
             moved = self.grid.shifted(pixels)
             averaged = pixel_average(rest, exact - pixels)
             result[..., grid.slice_of(moved)] = averaged[..., moved.slice_of(grid)]
             if absorbed:
-                result *= transmission(self.igm, grid, exact)
+                absorb(result, self.igm, grid, exact)
         return result
 
 
@@ -97,6 +97,19 @@ def pixel_average(values: Floats, offset: float = 0.0) -> Floats:
 
     This is redrock's trapezoidal rebinning, for offsets of up to half a pixel.
     """
-    padded = np.concatenate([values[..., :1], values, values[..., -1:]], axis=-1)
-    below, above = (0.5 + offset) ** 2 / 2, (0.5 - offset) ** 2 / 2
-    return below * padded[..., :-2] + (1 - below - above) * values + above * padded[..., 2:]
+    rows = np.require(values, float, "CW").reshape(-1, values.shape[-1])
+    return _three_point(rows, (0.5 + offset) ** 2 / 2, (0.5 - offset) ** 2 / 2).reshape(
+        values.shape
+    )
+
+
+@compiled
+def _three_point(rows: Floats, below: float, above: float) -> Floats:
+    result, own = np.zeros(rows.shape), 1 - below - above
+    for number in range(len(rows)):
+        row, mean, last = rows[number], result[number], rows.shape[1] - 1
+        for at in range(last - 1):
+            mean[at + 1] = below * row[at] + own * row[at + 1] + above * row[at + 2]
+        for at in (0, last):
+            mean[at] = below * row[max(at - 1, 0)] + own * row[at] + above * row[min(at + 1, last)]
+    return result

@@ -8,7 +8,6 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from redrock.igm import transmission_Lyman
 
 from qsoanalysis.arrays import Floats
 from qsoanalysis.lines.lists import LYMAN_ALPHA
@@ -28,6 +27,8 @@ LATTICE = Grid(0, SIZE)
 @cache
 def absorbed_zones(model: str) -> tuple[tuple[Grid, Floats], ...]:
     """Each rest-frame zone, bluest first, with its transmission on the whole observed lattice."""
+    from redrock.igm import transmission_Lyman  # slow to import
+
     observed = np.geomspace(900, 12_000, 300)
     zones = []
     for low, high in pairwise((1.0, *EDGES[model])):
@@ -37,12 +38,16 @@ def absorbed_zones(model: str) -> tuple[tuple[Grid, Floats], ...]:
     return tuple(zones)
 
 
-def transmission(model: str, observed: Grid, pixels: float) -> Floats:
-    """The share of light that reaches each pixel from a source shifted by `pixels`."""
-    whole, part = divmod(pixels, 1)
-    result = np.ones((2, observed.size))
-    for zone, curve in absorbed_zones(model):
+def absorb(flux: Floats, model: str, observed: Grid, pixels: float) -> None:
+    """Dim the light of a source that is shifted by `pixels`."""
+    (whole, part), zones = divmod(pixels, 1), absorbed_zones(model)
+    stop = min(zones[-1][0].stop + int(whole) + 1, observed.stop) if zones else 0
+    if stop <= observed.start:
+        return
+    forest = Grid(observed.start, stop)
+    shares = np.ones((2, forest.size))
+    for zone, curve in zones:
         for step in (0, 1):
-            inside = observed.slice_of(zone.shifted(int(whole) + step))
-            result[step, inside] = curve[observed.start : observed.stop][inside]
-    return (1 - part) * result[0] + part * result[1]
+            inside = forest.slice_of(zone.shifted(int(whole) + step))
+            shares[step, inside] = curve[forest.start : stop][inside]
+    flux[..., : forest.size] *= np.dot((1 - part, part), shares)

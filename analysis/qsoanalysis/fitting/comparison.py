@@ -1,8 +1,6 @@
 """Fit the same pixels of the same spectra with several bases (B&D section 4.2)."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ import pandas as pd
 from qsoanalysis.arrays import Interval
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.fit import fit_spectra
-from qsoanalysis.fitting.result import Minimum, fit_table
+from qsoanalysis.fitting.result import fit_table
 from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -33,33 +31,15 @@ def shared_pixels(bases: Sequence[Basis]) -> Grid:
 def only_on(spectrum: Spectrum, grid: Grid) -> Spectrum:
     ivar, inside = np.zeros_like(spectrum.ivar), spectrum.grid.slice_of(grid)
     ivar[inside] = spectrum.ivar[inside]
-    return replace(spectrum, ivar=ivar)
+    return spectrum.changed(ivar=ivar)
 
 
 def fit_with_regions(
     spectra: Sequence[Spectrum], basis: Basis, settings: FitSettings
 ) -> pd.DataFrame:
     """`fit_table`, with the best fit's chi-square per pixel near Mg II and near C IV."""
-    fits = list(fit_spectra(spectra, basis, settings))
-    regions = {"chi2_mg_ii": settings.mg_ii_region, "chi2_c_iv": settings.c_iv_region}
-    table = fit_table(fits)
-    for column, region in regions.items():
-        values = [
-            _region_chi2(spectrum, basis, fit.best, region, settings.min_region_pixels)
-            for spectrum, fit in zip(spectra, fits, strict=True)
-        ]
-        table[column] = np.array(values, float)
-    return table
-
-
-def _region_chi2(
-    spectrum: Spectrum, basis: Basis, best: Minimum, region: Interval, min_pixels: int
-) -> float:
-    """The region lies where the catalogue's redshift puts it, so all bases share its pixels."""
-    grid = Grid.between(*np.multiply(region, 1 + spectrum.z))
-    flux, ivar = spectrum.on(grid)
-    good = ivar > 0
-    if good.sum() < min_pixels:
-        return math.nan
-    model = basis.model(best.coefficients, best.z, grid)
-    return float(np.mean(((flux - model) ** 2 * ivar)[good]))
+    fits = list(
+        fit_spectra(spectra, basis, settings, (settings.mg_ii_region, settings.c_iv_region))
+    )
+    mg_ii, c_iv = np.reshape([fit.regions for fit in fits], (-1, 2)).T
+    return fit_table(fits).assign(chi2_mg_ii=mg_ii, chi2_c_iv=c_iv)

@@ -1,16 +1,18 @@
 """Fit spectra for their redshifts with either engine."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
+from qsoanalysis.arrays import Floats, Interval
+from qsoanalysis.compiling import compiled_in_place
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.ranking import Ranker
 from qsoanalysis.fitting.result import Fit
 from qsoanalysis.fitting.scan import Curve, Scanner
 from qsoanalysis.fitting.settings import FitSettings
 from qsoanalysis.parallel import batches, on_processes, on_threads
+from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum
 
 BATCH = 64  # spectra in a task; only a few tasks are held at once
@@ -18,23 +20,32 @@ DEFAULTS = FitSettings()
 
 
 def fit_spectra(
-    spectra: Sequence[Spectrum], basis: Basis, settings: FitSettings = DEFAULTS, label: str = ""
+    spectra: Sequence[Spectrum],
+    basis: Basis,
+    settings: FitSettings = DEFAULTS,
+    regions: Sequence[Interval] = (),
 ) -> Iterator[Fit]:
     """Each spectrum's fit, in order, over the basis's redshifts and every pixel with ivar > 0."""
     spread: Callable = on_processes if settings.engine == "redrock" else on_threads
-    for fits in spread(Fitter(basis, settings), batches(spectra, BATCH), label):
+    for fits in spread(Fitter(basis, settings, regions), batches(spectra, BATCH)):
         yield from fits
 
 
 def chi2_curve(spectrum: Spectrum, basis: Basis, settings: FitSettings = DEFAULTS) -> Curve:
     """The curve whose minima the native engine returns."""
-    return Scanner(basis, settings).curve(spectrum)
+    return next(Scanner(basis, settings).curves([spectrum]))
 
 
 class Fitter:
-    """Fits a batch of spectra in the calling thread. Keep one to fit single spectra quickly."""
+    """Fits a batch of spectra in the calling thread. Keep one to fit single spectra quickly.
 
-    def __init__(self, basis: Basis, settings: FitSettings = DEFAULTS) -> None:
+    `regions` are in the rest frame of each spectrum's own redshift, so all bases share their pixels.
+    """
+
+    def __init__(
+        self, basis: Basis, settings: FitSettings = DEFAULTS, regions: Sequence[Interval] = ()
+    ) -> None:
+        self.regions, self.min_region_pixels = regions, settings.min_region_pixels
         self.basis, self.rank = basis, Ranker(basis, settings)
         self.engine: Callable
         if settings.engine == "redrock":
@@ -46,14 +57,30 @@ class Fitter:
 
     def __call__(self, spectra: Sequence[Spectrum]) -> list[Fit]:
         fits = list(map(self.rank, spectra, self.engine(spectra)))
-        return list(map(self._summed, spectra, fits)) if isinstance(self.engine, Scanner) else fits
+        return list(map(self._summed, spectra, fits))
 
     def _summed(self, spectrum: Spectrum, fit: Fit) -> Fit:
-        """The fit with its best model's own chi-square, in place of the parabola's."""
+        """The fit with its best model's chi-square by region, and in place of the parabola's."""
         best, *others = fit.minima
-        if not best.n_pixels:
-            return fit
-        residual = spectrum.flux - self.basis.model(best.coefficients, best.z, spectrum.grid)
-        used = (spectrum.ivar > 0) & np.isfinite(residual)
-        chi2 = float(residual[used] ** 2 @ spectrum.ivar[used])
-        return replace(fit, minima=(replace(best, chi2=chi2, n_pixels=int(used.sum())), *others))
+        grid, (flux, ivar) = spectrum.grid, spectrum.pixels
+        model = self.basis.model(best.coefficients, best.z, grid)
+        if best.n_pixels and isinstance(self.engine, Scanner):
+            chi2, n_pixels = _chi2(flux, ivar, model)
+            best = replace(best, chi2=chi2, n_pixels=n_pixels)
+        regions = []
+        for low, high in self.regions:
+            part = grid.slice_of(Grid.between(low * (1 + spectrum.z), high * (1 + spectrum.z)))
+            chi2, n_pixels = _chi2(flux[part], ivar[part], model[part])
+            regions.append(chi2 / n_pixels if n_pixels >= self.min_region_pixels else math.nan)
+        return replace(fit, minima=(best, *others), regions=tuple(regions))
+
+
+@compiled_in_place
+def _chi2(flux: Floats, ivar: Floats, model: Floats) -> tuple[float, int]:
+    """Over the good pixels that the model reaches, and their number."""
+    chi2, count = 0.0, 0
+    for pixel in range(flux.size):
+        used = (ivar[pixel] > 0) & (model[pixel] == model[pixel])
+        chi2 += ivar[pixel] * (flux[pixel] - model[pixel]) ** 2 if used else 0.0
+        count += used
+    return chi2, count

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.result import Doubt, Fit, Minimum, no_minimum
 from qsoanalysis.fitting.settings import FitSettings
@@ -64,7 +65,7 @@ class Ranker:
             doubts |= Doubt.SMALL_DELTA_CHI2.value
         if ranked and self._inverted(spectrum, best):
             doubts |= Doubt.INVERTED_LINES.value
-        if ranked and self.lines and best.score > _smooth_chi2(spectrum) + POOR_MARGIN:
+        if ranked and self.lines and best.score > _smooth_chi2(spectrum.pixels) + POOR_MARGIN:
             doubts |= Doubt.POOR_FIT.value
         rivals = [other for other in others if not other.doubts & ~Doubt.INVERTED_LINES.value]
         gaps = [other.score - best.score for other in rivals if other.score >= best.score]
@@ -88,17 +89,38 @@ class Ranker:
     def _inverted(self, spectrum: Spectrum, minimum: Minimum) -> list[int]:
         """The broad lines, of those on which the spectrum has data, at which the model dips."""
         offset = shift(minimum.z) - spectrum.start
+        heights = self.contrasts.dot(minimum.coefficients).tolist()
         return [
             at
-            for at, height in zip(self.lines, self.contrasts @ minimum.coefficients, strict=True)
+            for at, height in zip(self.lines, heights, strict=True)
             if height < 0
             and spectrum.ivar[max(at + offset - CORE, 0) : max(at + offset + CORE, 0)].any()
         ]
 
 
-def _smooth_chi2(spectrum: Spectrum) -> float:
-    """About straight lines through the means of wide blocks of pixels."""
-    pixels, ivar = np.arange(spectrum.flux.size), spectrum.ivar.astype(float)
-    sums = np.add.reduceat([ivar, ivar * pixels, ivar * spectrum.flux], pixels[::SMOOTH_BLOCK], 1)
-    weight, centre, level = sums[:, sums[0] > 0]
-    return float((spectrum.flux - np.interp(pixels, centre / weight, level / weight)) ** 2 @ ivar)
+@compiled
+def _smooth_chi2(pixels: Floats) -> float:
+    """Of (flux, ivar) about straight lines through the means of wide blocks of pixels."""
+    size, blocks = pixels.shape[1], 0
+    centres, levels = np.zeros(size // SMOOTH_BLOCK + 1), np.zeros(size // SMOOTH_BLOCK + 1)
+    for first in range(0, size, SMOOTH_BLOCK):
+        flux, ivar = pixels[0][first : first + SMOOTH_BLOCK], pixels[1][first:]
+        weight = moment = total = 0.0
+        for at in range(flux.size):
+            weight += ivar[at]
+            moment += ivar[at] * np.int32(at)
+            total += ivar[at] * flux[at]
+        if weight > 0:
+            centres[blocks], levels[blocks] = first + moment / weight, total / weight
+            blocks += 1
+    chi2, first = 0.0, 0
+    for block in range(blocks + 1):
+        left, right = max(block - 1, 0), min(block, blocks - 1)
+        stop = int(centres[block]) + 1 if block < blocks else size
+        slope = (levels[right] - levels[left]) / max(centres[right] - centres[left], 1e-9)
+        flux, ivar = pixels[0][first:stop], pixels[1][first:]
+        level = levels[left] + slope * (first - centres[left])
+        for at in range(flux.size):
+            chi2 += ivar[at] * (flux[at] - level - slope * np.int32(at)) ** 2
+        first = stop
+    return chi2

@@ -46,6 +46,7 @@ class Fit:
     minima: tuple[Minimum, ...]  # best first; with no data, one whose redshift is NaN
     delta_chi2: float  # up to the next clean minimum; 0 if there is none
     doubts: int
+    regions: tuple[float, ...] = ()  # chi-square per pixel in each that was asked for, or NaN
 
     @property
     def best(self) -> Minimum:
@@ -57,7 +58,7 @@ class Fit:
 
     @property
     def warning(self) -> str:
-        return Doubt(self.doubts).words
+        return Doubt(self.doubts).words if self.doubts else ""
 
 
 def no_minimum(size: int) -> Minimum:
@@ -86,7 +87,9 @@ def fit_table(fits: Sequence[Fit]) -> pd.DataFrame:
     table = table.assign(
         reduced_chi2=table.chi2 / freedom, reduced_delta_chi2=table.delta_chi2 / freedom
     )
-    return table.join(pd.DataFrame([fit.best.coefficients for fit in fits]).add_prefix("c"))
+    return table.join(
+        pd.DataFrame([fit.best.coefficients.tolist() for fit in fits]).add_prefix("c")
+    )
 
 
 def coefficients_of(row: pd.Series) -> Floats:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import mul
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.compiling import compiled, compiled_in_place, exp
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.fitting.result import Doubt, Minimum
 from qsoanalysis.fitting.settings import FitSettings
@@ -47,15 +50,19 @@ class Scanner:
         if basis.spectral_class == "STAR":
             self.separation /= 10
         self.spread = np.array(basis.spread if settings.prior else ()) * settings.prior_width
+        self.always = basis.start + self.shifts.stop - 1, basis.grid.stop + self.shifts.start
         self.correlator = Correlator.of(basis)
         self.floor = ROUNDING * np.max(basis.vectors**2, axis=1)
 
     def __call__(self, spectra: Sequence[Spectrum]) -> list[list[Minimum]]:
-        return [self.minima(self.curve(spectrum)) for spectrum in spectra]
+        curves = list(self.curves(spectra))  # step by step, each stays in the processor's cache
+        return list(map(self.minima, curves))
 
-    def curve(self, spectrum: Spectrum) -> Curve:
-        sums = self.correlator.sums(spectrum, self.shifts)
-        floor = self.floor * spectrum.ivar.sum(dtype=float)
+    def curves(self, spectra: Sequence[Spectrum]) -> Iterator[Curve]:
+        return map(self._curve, spectra, self.correlator.sums(spectra, self.shifts))
+
+    def _curve(self, spectrum: Spectrum, sums: Floats) -> Curve:
+        floor = self.floor * float(spectrum.ivar.sum())
         total, n_pixels, cost = self._coverage(spectrum)
         if self.basis.non_negative:
             solution = non_negative_least_squares(sums, floor)
@@ -70,13 +77,9 @@ class Scanner:
     def minima(self, curve: Curve) -> list[Minimum]:
         """The lowest minima that are well apart, each refined between pixels."""
         kept = self._most_probable(curve) if self.spread.size else {}
-        for trial in self._dips(curve.score):
-            apart = all(abs(trial - other) >= self.separation for other in kept)
-            if apart and curve.n_pixels[trial]:
-                kept[trial] = self._refined(curve, trial)
-            if len(kept) == self.settings.minima:
-                break
-        return list(kept.values())
+        trials = np.array([*kept, *[-1] * (self.settings.minima - len(kept))])
+        _add_dips(trials, curve.score, curve.n_pixels, self.stride, self.separation)
+        return [kept.get(at) or self._refined(curve, at) for at in trials.tolist() if at >= 0]
 
     def _most_probable(self, curve: Curve) -> dict[int, Minimum]:
         """Where the probability is spread out, the trial with most of it nearby; else nothing.
@@ -85,9 +88,8 @@ class Scanner:
         one that holds more of the probability.
         """
         lowest = int(curve.score.argmin())
-        probability = np.exp((curve.score[lowest] - curve.score).clip(-100) / 2)
-        offsets = self.pixels - self.pixels[lowest]
-        if np.average(offsets**2, weights=probability) < SHARP**2 or not curve.n_pixels[lowest]:
+        probability, scatter = _probabilities(curve.score, lowest)
+        if scatter < SHARP or not curve.n_pixels[lowest]:
             return {}
         trial = int(gaussian_filter1d(probability, NEARBY, mode="constant").argmax())
         offsets = self.pixels - self.pixels[trial]
@@ -108,15 +110,6 @@ class Scanner:
     def _at_edge(self, trial: float) -> bool:
         return min(trial, self.shifts.size - 1 - trial) < self.stride
 
-    def _dips(self, score: Floats) -> Iterator[int]:
-        """Local minima, lowest first, at the basis's own step: a finer ripple is only noise."""
-        padded = np.append(score, np.full(-score.size % self.stride, np.inf))
-        groups = padded.reshape(-1, self.stride)
-        trials = groups.argmin(axis=1) + self.stride * np.arange(len(groups))
-        lowest = np.concatenate([[np.inf], score[trials], [np.inf]])
-        dips = trials[(lowest[1:-1] <= lowest[:-2]) & (lowest[1:-1] <= lowest[2:])]
-        return iter(dips[np.argsort(score[dips], kind="stable")].tolist())
-
     def _refined(self, curve: Curve, trial: int) -> Minimum:
         """The vertex of a parabola through three trials; the error is where it has risen by 1."""
         centre = min(max(trial, 1), curve.z.size - 2)
@@ -125,34 +118,35 @@ class Scanner:
         curvature = (before + after) / 2 - at
         inside = trial == centre and curvature > 0
         x = (before - after) / (4 * curvature) if inside else trial - centre
-        weights = np.array([x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2])
-        coefficients = curve.coefficients[:, near] @ weights
+        weights = x * (x - 1) / 2, 1 - x * x, x * (x + 1) / 2
+        coefficients = curve.coefficients[:, near].dot(weights)
+        chi2, counts = curve.chi2[near].tolist(), curve.n_pixels[near].tolist()
         one_plus_z = 10 ** ((self.shifts.start + centre + x) * STEP)
         at_edge = self._at_edge(centre + x)
-        same_pixels = curve.n_pixels[centre - 1] == curve.n_pixels[centre + 1]
+        own = 1 + trial - centre
         return Minimum(
             z=one_plus_z - 1,
             z_err=one_plus_z * math.log(10) * STEP / math.sqrt(curvature) if inside else math.nan,
-            chi2=max(float(curve.chi2[near] @ weights if same_pixels else curve.chi2[trial]), 0.0),
-            n_pixels=int(curve.n_pixels[trial]),
-            score=float(curve.score[near] @ weights),
+            chi2=max(sum(map(mul, chi2, weights)) if counts[0] == counts[2] else chi2[own], 0.0),
+            n_pixels=counts[own],
+            score=sum(map(mul, (before, at, after), weights)),
             coefficients=np.maximum(coefficients, 0) if self.basis.non_negative else coefficients,
             doubts=Doubt.EDGE.value if at_edge else 0 if inside else Doubt.BAD_MINIMUM.value,
         )
 
-    def _coverage(self, spectrum: Spectrum) -> tuple[Floats, Ints, Floats]:
+    def _coverage(self, spectrum: Spectrum) -> tuple[Any, Ints, Any]:
         """By trial: the chi-square of no model and the good pixels under the basis, and the
         cost of the pixels beyond it.
 
         If those cost nothing, the redshift that covers least would win. So they are charged their
         chi-square about a smooth continuum, and a trial gains only by what it explains better.
         """
-        flux, ivar = spectrum.flux.astype(float), spectrum.ivar.astype(float)
+        flux, ivar = spectrum.pixels
+        total, count, inside = _totals(flux, ivar, *(at - spectrum.start for at in self.always))
+        if inside == count:
+            return total, np.full(self.pixels.size, count), 0.0
         first = self.basis.start - spectrum.start + self.pixels
         stop = first + self.basis.grid.size
-        if not (ivar[: max(first[-1], 0)].any() or ivar[max(stop[0], 0) :].any()):
-            whole = np.ones(first.size, int)
-            return whole * np.dot(ivar * flux, flux), whole * np.count_nonzero(ivar), whole * 0.0
         powers = np.polynomial.legendre.legvander(np.linspace(-1, 1, flux.size), CONTINUUM_DEGREE)
         weighted = powers.T * ivar
         continuum = powers @ np.linalg.lstsq(weighted @ powers, weighted @ flux)[0]
@@ -160,3 +154,52 @@ class Scanner:
         running = np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))
         under = running[:, stop.clip(0, flux.size)] - running[:, first.clip(0, flux.size)]
         return under[0], under[1].astype(int), running[2, -1] - under[2]
+
+
+@compiled_in_place
+def _totals(flux: Floats, ivar: Floats, first: int, stop: int) -> tuple[float, int, int]:
+    """The chi-square of no model, the good pixels, and those of them from `first` to `stop`."""
+    total, count, inside = 0.0, 0, 0
+    for pixel in range(flux.size):
+        total += ivar[pixel] * flux[pixel] * flux[pixel]
+        count += ivar[pixel] > 0
+        inside += (ivar[pixel] > 0) & (first <= pixel) & (pixel < stop)
+    return total, count, inside
+
+
+@compiled
+def _probabilities(score: Floats, lowest: int) -> tuple[Floats, float]:
+    """Of each trial over that of the lowest, and their scatter about it in pixels."""
+    probability, total, moment = np.zeros(score.size), 0.0, 0.0
+    for trial in range(score.size):
+        probability[trial] = exp(max(score[lowest] - score[trial], -100) / 2)
+    for trial in range(score.size):
+        total += probability[trial]
+        moment += probability[trial] * (trial - lowest) ** 2
+    return probability, math.sqrt(moment / total)
+
+
+@compiled
+def _add_dips(kept: Ints, score: Floats, n_pixels: Ints, stride: int, separation: float) -> None:
+    """Fill the places that hold -1 with the lowest local minima that are apart from the others.
+
+    They are sought at the basis's own step: a finer ripple is only noise.
+    """
+    lows = np.zeros((score.size + stride - 1) // stride, np.int64)
+    for group in range(lows.size):
+        lows[group] = group * stride
+        for trial in range(group * stride, min((group + 1) * stride, score.size)):
+            lows[group] = trial if score[trial] < score[lows[group]] else lows[group]
+    for place in range(kept.size):
+        best = kept[place]
+        for group in range(lows.size if best < 0 else 0):
+            trial, sides = (
+                lows[group],
+                (lows[max(group - 1, 0)], lows[min(group + 1, lows.size - 1)]),
+            )
+            wanted = n_pixels[trial] > 0 and score[trial] <= min(score[sides[0]], score[sides[1]])
+            if wanted and (best < 0 or score[trial] < score[best]):
+                for other in kept[:place]:
+                    wanted &= other < 0 or abs(trial - other) >= separation
+                best = trial if wanted else best
+        kept[place] = best

@@ -1,14 +1,15 @@
 """Solve the small normal equations of all trial redshifts at once.
 
-Equations are packed as in `sums.py`, with trials along the last axis so that loops vectorise.
+Equations are packed as in `sums.py`, with trials along the last axis so that loops vectorise. Least
+squares overwrites them.
 """
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled_in_place
 
 MAX_EXCHANGES = 200  # of the non-negative solver, which needs about as many as there are vectors
 
@@ -21,7 +22,9 @@ class Solution:
 
 def least_squares(sums: Floats, floor: Floats) -> Solution:
     """A vector whose pivot is under its `floor` is lost in rounding, and gets no coefficient."""
-    return Solution(*_cholesky_solve(sums.copy(), floor)[:2])
+    gain = np.zeros(sums.shape[1])
+    _cholesky_solve(sums, floor, gain)
+    return Solution(sums[-floor.size :].copy(), gain)
 
 
 def with_prior(sums: Floats, floor: Floats, spread: Floats) -> tuple[Solution, Floats]:
@@ -31,15 +34,9 @@ def with_prior(sums: Floats, floor: Floats, spread: Floats) -> tuple[Solution, F
     which is taken from the first vector alone. The cost includes the volume of coefficients that
     fit, so chi-square plus cost is -2 log of the marginal likelihood. `gain` stays the plain one.
     """
-    held = np.arange(1, spread.size + 1)
-    weight = np.maximum(sums[0], floor[0] + 1e-150)
-    variance = spread[:, None] ** 2 * ((sums[-floor.size] / weight) ** 2 + 1 / weight)
-    sums = sums.copy()
-    sums[held * (held + 3) // 2] += 1 / variance
-    coefficients, gain, pivots = _cholesky_solve(sums, floor)
-    penalty = np.sum(coefficients[held] ** 2 / variance, axis=0)
-    volume = np.log(np.maximum(pivots[held] * variance, 1).prod(axis=0))
-    return Solution(coefficients, gain + penalty), penalty + volume
+    gain, penalty, volume, _ = results = np.zeros((4, sums.shape[1]))
+    _solve_held(sums, floor, spread, results)
+    return Solution(sums[-floor.size :].copy(), gain + penalty), penalty + np.log(volume)
 
 
 def non_negative_least_squares(sums: Floats, floor: Floats) -> Solution:
@@ -65,39 +62,60 @@ def matrix_times(sums: Floats, coefficients: Floats) -> Floats:
     return np.einsum("ijt,jt->it", sums[high * (high + 1) // 2 + low], coefficients)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _cholesky_solve(packed: Floats, floor: Floats) -> tuple[Floats, Floats, Floats]:
-    """Coefficients, gain and pivots, factorising in place.
+@compiled_in_place
+def _solve_held(packed: Floats, floor: Floats, spread: Floats, results: Floats) -> None:
+    """Fill in the gain, the prior's penalty, the volume, and 1 / brightness²."""
+    gain, penalty, volume, faintness = results[0], results[1], results[2], results[3]
+    first = len(packed) - floor.size
+    for t in range(gain.size):
+        weight = max(packed[0, t], floor[0] + 1e-150)
+        faintness[t], volume[t] = 1 / ((packed[first, t] / weight) ** 2 + 1 / weight), 1
+    for held in range(1, spread.size + 1):
+        diagonal, precision = packed[held * (held + 3) // 2], 1 / spread[held - 1] ** 2
+        for t in range(gain.size):
+            diagonal[t] += precision * faintness[t]
+    _cholesky_solve(packed, floor, gain)
+    for held in range(1, spread.size + 1):
+        inverse, precision = packed[held * (held + 3) // 2], 1 / spread[held - 1] ** 2
+        coefficient = packed[first + held]
+        for t in range(gain.size):
+            penalty[t] += coefficient[t] * coefficient[t] * precision * faintness[t]
+            share = inverse[t] * inverse[t] * precision * faintness[t]
+            volume[t] /= share if 0 < share < 1 else 1.0
+
+
+@compiled_in_place
+def _cholesky_solve(packed: Floats, floor: Floats, gain: Floats) -> None:
+    """Factorise, leaving 1 / each root on the diagonal and the coefficients in the last row.
 
     The right-hand side is packed as one more row of the triangle, and is reduced with the rest.
     """
     size, trials = floor.size, packed.shape[1]
-    pivots, inverse = np.zeros((size, trials)), np.zeros((size, trials))
     for i in range(size + 1):
         row = i * (i + 1) // 2
         for j in range(min(i + 1, size)):
             other = j * (j + 1) // 2
-            cell = packed[row + j]
+            cell, inverse, least = packed[row + j], packed[other + j], floor[j]
             for k in range(j):
-                left, right = packed[row + k], packed[other + k]
-                for t in range(trials):
-                    cell[t] -= left[t] * right[t]
+                _subtract_product(cell, packed[row + k], packed[other + k])
             if j < i:
                 for t in range(trials):
-                    cell[t] *= inverse[j, t]
+                    cell[t] *= inverse[t]
             else:
                 for t in range(trials):
-                    pivots[j, t] = cell[t] if cell[t] > floor[j] else 0.0
-                    inverse[j, t] = 1 / np.sqrt(cell[t]) if cell[t] > floor[j] else 0.0
-    coefficients, gain = packed[len(packed) - size :].copy(), np.zeros(trials)
+                    cell[t] = (cell[t] > least) / np.sqrt(max(cell[t], least + 1e-300))
+    last = len(packed) - size
     for j in range(size - 1, -1, -1):
-        cell = coefficients[j]
+        cell, inverse = packed[last + j], packed[j * (j + 3) // 2]
         for t in range(trials):
             gain[t] += cell[t] * cell[t]
         for k in range(j + 1, size):
-            left, right = packed[k * (k + 1) // 2 + j], coefficients[k]
-            for t in range(trials):
-                cell[t] -= left[t] * right[t]
+            _subtract_product(cell, packed[k * (k + 1) // 2 + j], packed[last + k])
         for t in range(trials):
-            cell[t] *= inverse[j, t]
-    return coefficients, gain, pivots
+            cell[t] *= inverse[t]
+
+
+@compiled_in_place
+def _subtract_product(cell: Floats, left: Floats, right: Floats) -> None:
+    for t in range(cell.size):
+        cell[t] -= left[t] * right[t]

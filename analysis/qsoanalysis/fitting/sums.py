@@ -6,14 +6,14 @@ one vector. They are taken by FFT in float64, in blocks of a fixed size (overlap
 linear in the redshift range, and no spectrum's sums depend on any other spectrum.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.arrays import Floats, Ints, aligned_zeros
+from qsoanalysis.compiling import compiled_in_place
 from qsoanalysis.eigenspectra.basis import Basis, pixel_average
 from qsoanalysis.eigenspectra.igm import LATTICE, absorbed_zones
 from qsoanalysis.spectra.lattice import Grid
@@ -22,6 +22,8 @@ from qsoanalysis.spectra.spectrum import Spectrum
 LENGTH = 2048  # of each transform
 SHIFTS = 1056  # that one transform yields; B&D's redshift range is 1,040 pixels
 BLOCK = LENGTH - SHIFTS + 1  # rest-frame pixels
+FREQUENCIES = LENGTH // 2 + 1
+PADDED = LENGTH // 2 + 16  # frequencies, to a whole number of vectors
 
 Complexes = NDArray[np.complex128]
 
@@ -32,7 +34,7 @@ class Correlator:
 
     blocks: Ints  # (blocks, 3): first pixel, end, and the row of `transmission` that applies
     transmission: Floats  # (zones, observed lattice)
-    transforms: Complexes  # (blocks, terms, frequencies)
+    transforms: Floats  # (terms, blocks, real and imaginary, PADDED)
     size: int
 
     @classmethod
@@ -48,55 +50,84 @@ class Correlator:
             for low in range(inside.start, inside.stop, BLOCK):
                 high = min(low + BLOCK, inside.stop)
                 blocks.append((basis.start + low, basis.start + high, row))
-                transforms.append(fft.rfft(terms[:, low:high], LENGTH).conj())
+                transforms.append(np.fft.rfft(terms[:, low:high], LENGTH).conj())
         curves = np.array([curve for _, curve in zones])
-        return cls(np.array(blocks), curves, np.array(transforms), basis.size)
+        waves, planes = np.stack(transforms, 1), aligned_zeros((len(terms), len(blocks), 2, PADDED))
+        planes[:, :, 0, :FREQUENCIES], planes[:, :, 1, :FREQUENCIES] = waves.real, waves.imag
+        return cls(np.array(blocks), curves, planes, basis.size)
 
-    def sums(self, spectrum: Spectrum, shifts: Grid) -> Floats:
-        """(terms, shifts): the matrix's lower triangle row by row, then the right-hand side."""
-        flux, ivar = spectrum.flux.astype(float), spectrum.ivar.astype(float)
-        parts = []
-        for first in range(shifts.start, shifts.stop, SHIFTS):
-            windows, used = _windows(
-                flux, ivar, spectrum.start, first, self.blocks, self.transmission
-            )
-            total = _products(fft.rfft(windows), self.transforms, used, self.size)
-            parts.append(fft.irfft(total)[:, : min(SHIFTS, shifts.stop - first)])
-        return np.hstack(parts)
+    def sums(self, spectra: Iterable[Spectrum], shifts: Grid) -> Iterator[Floats]:
+        """(terms, shifts): the matrix's lower triangle row by row, then the right-hand side.
+
+        Each spectrum's overwrite the last one's, since fresh memory costs as much as the sums.
+        """
+        terms, blocks = self.transforms.shape[:2]
+        windows, used = np.empty((blocks, 2, LENGTH)), np.empty(blocks, np.int64)
+        waves, total = (np.empty((rows, FREQUENCIES), complex) for rows in (2 * blocks, terms))
+        planes, lags = aligned_zeros((2 * blocks + 1, 2, PADDED)), np.empty((terms, LENGTH))
+        sums = aligned_zeros((terms, shifts.size))
+        for spectrum in spectra:
+            pixels = spectrum.pixels
+            for first in range(0, shifts.size, SHIFTS):
+                places = spectrum.start, shifts.start + first
+                count = _windows(windows, used, pixels, *places, self.blocks, self.transmission)
+                np.fft.rfft(windows[:count].reshape(-1, LENGTH), out=waves[: 2 * count])
+                _products(total, waves, planes, self.transforms, used[:count], self.size)
+                np.fft.irfft(total, out=lags)
+                sums[:, first : first + SHIFTS] = lags[:, : min(SHIFTS, shifts.size - first)]
+            yield sums
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled_in_place
 def _windows(
-    flux: Floats, ivar: Floats, start: int, shift: int, blocks: Ints, transmission: Floats
-) -> tuple[Floats, Ints]:
-    """The ivar and ivar x flux that each block slides over, and which blocks meet any."""
-    windows = np.zeros((len(blocks), 2, LENGTH))
-    used = np.zeros(len(blocks), np.int64)
+    windows: Floats,
+    used: Ints,
+    pixels: Floats,
+    start: int,
+    shift: int,
+    blocks: Ints,
+    transmission: Floats,
+) -> int:
+    """Fill in the ivar and ivar x flux that each block slides over, for those that meet any."""
     count = 0
     for block in range(len(blocks)):
         origin = blocks[block, 0] + shift
-        end = min(blocks[block, 1] + shift + SHIFTS - 1, start + flux.size)
-        curve = transmission[blocks[block, 2]]
-        has_weight = False
-        for pixel in range(max(origin, start), end):
-            weight = ivar[pixel - start] * curve[pixel]
-            windows[count, 0, pixel - origin] = weight * curve[pixel]
-            windows[count, 1, pixel - origin] = weight * flux[pixel - start]
-            has_weight |= weight > 0
-        if has_weight:
+        first = max(origin, start)
+        end = min(blocks[block, 1] + shift + SHIFTS - 1, start + pixels.shape[1])
+        if first >= end:
+            continue
+        for pixel in range(LENGTH):
+            windows[count, 0, pixel] = windows[count, 1, pixel] = 0
+        flux, ivar = pixels[0][first - start :], pixels[1][first - start :]
+        weights, fluxes = windows[count, 0][first - origin :], windows[count, 1][first - origin :]
+        curve, total = transmission[blocks[block, 2]][first:], 0.0
+        for pixel in range(end - first):
+            weight = ivar[pixel] * curve[pixel]
+            weights[pixel], fluxes[pixel] = weight * curve[pixel], weight * flux[pixel]
+            total += weight
+        if total > 0:
             used[count] = block
             count += 1
-    return windows[:count], used[:count]
+    return count
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _products(windows: Complexes, transforms: Complexes, used: Ints, size: int) -> Complexes:
-    terms, frequencies = transforms.shape[1:]
-    total = np.zeros((terms, frequencies), np.complex128)
-    for term in range(terms):
-        out = total[term]
+@compiled_in_place
+def _products(
+    total: Complexes, waves: Complexes, planes: Floats, transforms: Floats, used: Ints, size: int
+) -> None:
+    """Sum the windows' transforms times the blocks'. Only in planes does that vectorise well."""
+    for row in range(2 * used.size):
+        for k in range(FREQUENCIES):
+            planes[row, 0, k], planes[row, 1, k] = waves[row, k].real, waves[row, k].imag
+    real, imaginary = planes[-1, 0], planes[-1, 1]
+    for term in range(len(total)):
+        for k in range(PADDED):
+            real[k] = imaginary[k] = 0
         for row in range(used.size):
-            data, table = windows[row, int(term >= terms - size)], transforms[used[row], term]
-            for k in range(frequencies):
-                out[k] += data[k] * table[k]
-    return total
+            data, table = planes[2 * row + (term >= len(total) - size)], transforms[term, used[row]]
+            for k in range(PADDED):
+                a, b, c, d = data[0, k], data[1, k], table[0, k], table[1, k]
+                real[k] += a * c - b * d
+                imaginary[k] += a * d + b * c
+        for k in range(FREQUENCIES):
+            total[term, k] = complex(real[k], imaginary[k])

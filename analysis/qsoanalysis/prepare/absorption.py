@@ -13,7 +13,14 @@ from qsoanalysis.compiling import compiled
 from qsoanalysis.lines.lists import ABSORPTION
 from qsoanalysis.prepare.settings import AbsorptionSettings
 from qsoanalysis.spectra.lattice import STEP
-from qsoanalysis.spectra.smoothing import bridge, gaussian_kernel, ivar_of_mean, running_median, smooth, weighted_mean
+from qsoanalysis.spectra.smoothing import (
+    bridge,
+    gaussian_kernel,
+    ivar_of_mean,
+    running_median,
+    smooth,
+    weighted_mean,
+)
 
 MEDIAN_STEP, MEDIAN_POINTS = 3, 15  # 45 pixels, twice the span of a strong doublet
 MARGIN = 2  # pixels beside a line that the smoothed spectrum leaves out too

@@ -64,5 +64,6 @@ class Grid:
 
     def slice_of(self, other: "Grid") -> slice:
         """Where the pixels shared with `other` lie in an array on this grid."""
-        first = min(max(other.start - self.start, 0), self.size)
-        return slice(first, max(first, min(other.stop - self.start, self.size)))
+        start, size = self.start, self.stop - self.start
+        first = min(max(other.start - start, 0), size)
+        return slice(first, max(first, min(other.stop - start, size)))

@@ -90,6 +90,11 @@ class Spectrum:
     def wavelength(self) -> Floats:
         return self.grid.wavelength
 
+    @property
+    def pixels(self) -> Floats:
+        """A copy of the flux and ivar, as two rows of float64."""
+        return np.array([self.flux, self.ivar], float)
+
     def changed(self, **changes: Any) -> "Spectrum":
         return _replaced(self, changes)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.arrays import Interval
+from qsoanalysis.arrays import Floats, Interval, Ints
 from qsoanalysis.composites.composite import anchor
 from qsoanalysis.composites.stack import Stack
 from qsoanalysis.draws import draw
@@ -44,8 +44,12 @@ class Bases:
     notes: tuple[str, ...]
 
     def at(self, z: float) -> Eigenspectra | None:
-        """The set whose range holds this redshift furthest from its ends, or else is nearest."""
-        return max(self.sets, key=lambda each: _depth(z, each.basis.z_range), default=None)
+        return self.sets[int(self.places(z))] if self.sets else None
+
+    def places(self, z: Floats | float) -> Ints:
+        """Of the set whose range holds each redshift furthest from its ends, or else is nearest."""
+        ranges = [each.basis.z_range for each in self.sets]
+        return np.argmax([np.minimum(z - low, high - z) for low, high in ranges], axis=0)
 
     def required(self) -> tuple[Eigenspectra, ...]:
         if not self.sets:
@@ -75,6 +79,11 @@ def spans(settings: Settings) -> list[Span]:
         Span("LOZ", (ends[0], min(split + overlap, ends[1]))),
         Span("HIZ", (max(split - overlap, ends[0]), ends[1])),
     ]
+
+
+def reach_of(z_range: Interval) -> Interval:
+    """The redshifts of the spectra that a basis can learn from, or say something of."""
+    return (1 + z_range[0]) / REACH - 1, (1 + z_range[1]) * REACH - 1
 
 
 def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) -> Eigenspectra:
@@ -140,9 +149,7 @@ def _identity(analysis: "Analysis", entry: LibraryEntry) -> object:
 
 
 def _may_train_for(analysis: "Analysis", span: Span) -> pd.Series:
-    low, high = span.z_range
-    near = (1 + analysis.sample["z"]).between((1 + low) / REACH, (1 + high) * REACH)
-    return analysis.may_train & near
+    return analysis.may_train & analysis.sample["z"].between(*reach_of(span.z_range))
 
 
 def _composites(analysis: "Analysis") -> list[LibraryEntry]:
@@ -180,7 +187,3 @@ def _single(analysis: "Analysis", name: str) -> Spectrum:
         return spectrum
     alone = Stack(spectrum, (spectrum.ivar > 0).astype(np.int32))
     return anchor(alone, analysis.settings.mg_ii).spectrum
-
-
-def _depth(z: float, z_range: Interval) -> float:
-    return min(z - z_range[0], z_range[1] - z)

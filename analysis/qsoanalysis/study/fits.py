@@ -6,6 +6,8 @@ learn from are split into folds, and each fold is fitted with a basis trained wi
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, product
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -16,8 +18,9 @@ from qsoanalysis.eigenspectra.training import STUDY, Eigenspectra
 from qsoanalysis.errors import InputError
 from qsoanalysis.fitting.result import fit_table
 from qsoanalysis.fitting.statistics import is_rejected
+from qsoanalysis.parallel import on_threads
 from qsoanalysis.study.basis import bases, train
-from qsoanalysis.study.fits_contest import PLAIN, VARIANTS, Contest, known_of
+from qsoanalysis.study.fits_contest import PLAIN, VARIANTS, Contest, Corrections, known_of
 from qsoanalysis.study.fits_result import STANDARD, Fits
 
 if TYPE_CHECKING:
@@ -33,7 +36,8 @@ class _Group:
     contest: Contest
     ids: list[str]
     own: Eigenspectra
-    fold: int = 0  # 0 if `own` is the study's final set
+    final: Eigenspectra
+    fold: int  # 0 if `own` is the final set
 
     @property
     def bases(self) -> dict[str, Basis]:
@@ -57,24 +61,23 @@ def fits(analysis: "Analysis") -> Fits:
         table = pd.concat([each for each in tables if len(each)] or [nothing], ignore_index=True)
         return known.merge(table, on="id")
 
-    table = joined([
-        group.contest.fit(group.ids, basis).assign(model=key, fold=group.fold, variant=PLAIN.name)
-        for group in groups
-        for key, basis in group.bases.items()
-    ])  # fmt: skip
+    # A large group waits for worker processes, while small ones are fitted here.
+    table = joined(list(chain.from_iterable(on_threads(_plain, groups))))
     table = table.sort_values("id", kind="stable", ignore_index=True)
     table["rejected"] = is_rejected(table)
     standard = table["id"][(table["sample"] == STANDARD) & ~table["rejected"]]
     drawn = set(draw(standard.unique(), settings.variant_spectra, "variants"))
     few = [each for group in groups if (each := group.among(drawn)).ids]
-    final = analysis.stage(bases).sets
+    variants = chain.from_iterable(on_threads(_variant, list(product(VARIANTS, few))))
+    counts = [count for count in SIZES if all(count < group.own.full.size for group in few)]
+    sized = list(on_threads(partial(_sized_and_final, counts), few))
     return Fits(
         table=table,
         variant_fits=joined(
-            [table[table["id"].isin(drawn)].drop(columns=known.columns[1:]), *_variants(few)]
+            [table[table["id"].isin(drawn)].drop(columns=known.columns[1:]), *variants]
         ),
-        size_fits=joined(list(_sizes(few))),
-        final_fits=joined(list(_with_final_basis(few, final))),
+        size_fits=joined([tables[at] for at in range(len(counts)) for tables in sized]),
+        final_fits=joined([tables[-1] for tables in sized]),
         bases={key: basis for group in groups for key, basis in group.bases.items()},
         notes=notes,
         settings=settings,
@@ -95,17 +98,18 @@ def tested_samples(analysis: "Analysis") -> pd.Series:
 
 def folds_of(analysis: "Analysis") -> pd.Series:
     """By id, a fold from 1 up. All spectra of an object share the fold of the first of them."""
-    objects = analysis.store.table["object"]
-    first = objects.index.to_series().groupby(objects).transform("min")
-    return first.map(lambda name: 1 + lot(name, "fold") % analysis.settings.fitting.folds)
+    objects, count = analysis.store.table["object"], analysis.settings.fitting.folds
+    firsts = objects.drop_duplicates()
+    folds = [1 + lot(name, "fold") % count for name in firsts.index.tolist()]
+    return objects.map(pd.Series(folds, firsts.to_numpy()))
 
 
 def by_set(analysis: "Analysis", ids: Sequence[str]) -> Iterator[tuple[Eigenspectra, list[str]]]:
     """Each set of eigenspectra, with the spectra whose redshifts it serves."""
     found, z = analysis.stage(bases), analysis.sample["z"][list(ids)]
-    for each in found.sets:
-        inside = z[z.between(*each.basis.z_range)]
-        yield each, [name for name, redshift in inside.items() if found.at(redshift) is each]
+    for place, each in enumerate(found.sets):
+        inside = z.between(*each.basis.z_range) & (found.places(z.to_numpy()) == place)
+        yield each, z.index[inside].tolist()
 
 
 def _groups(analysis: "Analysis", ids: Sequence[str]) -> tuple[list[_Group], tuple[str, ...]]:
@@ -115,11 +119,12 @@ def _groups(analysis: "Analysis", ids: Sequence[str]) -> tuple[list[_Group], tup
         contest = Contest.of(analysis, final.basis)
         notes += contest.notes
         seen = objects[served].isin(objects[list(final.ids)])
-        for fold, names in seen.groupby(folds[served].where(seen, 0)).groups.items():
-            try:
-                own = train(analysis, contest.span, set(objects[names])) if fold else final
-                groups.append(_Group(contest, names.tolist(), own, int(fold)))
-            except InputError:
+        by_fold = list(seen.groupby(folds[served].where(seen, 0)).groups.items())
+        trained = on_threads(partial(_trained, contest, final), by_fold)
+        for (fold, names), own in zip(by_fold, trained, strict=True):
+            if own:
+                groups.append(_Group(contest, names.tolist(), own, final, int(fold)))
+            else:
                 notes.append(
                     f"{len(names)} spectra aren't tested: no basis can be made without them."
                 )
@@ -131,26 +136,33 @@ def _groups(analysis: "Analysis", ids: Sequence[str]) -> tuple[list[_Group], tup
     return groups, tuple(dict.fromkeys(notes))
 
 
-def _variants(groups: Sequence[_Group]) -> Iterator[pd.DataFrame]:
-    for corrections in VARIANTS:
-        for group in groups:
-            for basis in group.bases.values():
-                table = group.contest.fit(group.ids, basis, corrections)
-                yield table.assign(variant=corrections.name)
+def _trained(
+    contest: Contest, final: Eigenspectra, group: tuple[int, pd.Index]
+) -> Eigenspectra | None:
+    fold, names = group
+    objects = set(contest.analysis.sample["object"][names])
+    try:
+        return train(contest.analysis, contest.span, objects) if fold else final
+    except InputError:
+        return None
 
 
-def _sizes(groups: Sequence[_Group]) -> Iterator[pd.DataFrame]:
-    for count in SIZES:
-        if all(count < group.own.full.size for group in groups):
-            for group in groups:
-                yield group.contest.fit(group.ids, group.own.full.leading(1 + count))
+def _plain(group: _Group) -> list[pd.DataFrame]:
+    tables = group.contest.fit(group.ids, group.bases.values())
+    return [
+        table.assign(model=key, fold=group.fold, variant=PLAIN.name)
+        for key, table in zip(group.bases, tables, strict=True)
+    ]
 
 
-def _with_final_basis(
-    groups: Sequence[_Group], sets: Sequence[Eigenspectra]
-) -> Iterator[pd.DataFrame]:
-    """Coefficients mean the same from spectrum to spectrum only within one basis."""
-    final = {each.basis.subtype: each.basis for each in sets}
-    for group in groups:
-        subtype = group.contest.span.subtype
-        yield group.contest.fit(group.ids, final[subtype]).assign(subtype=subtype)
+def _variant(case: tuple[Corrections, _Group]) -> list[pd.DataFrame]:
+    corrections, group = case
+    tables = group.contest.fit(group.ids, group.bases.values(), corrections)
+    return [table.assign(variant=corrections.name) for table in tables]
+
+
+def _sized_and_final(counts: Sequence[int], group: _Group) -> list[pd.DataFrame]:
+    """The last is with the final basis: only within one do coefficients mean the same."""
+    sized = [group.own.full.leading(1 + count) for count in counts]
+    *tables, final = group.contest.fit(group.ids, [*sized, group.final.basis])
+    return [*tables, final.assign(subtype=group.contest.span.subtype)]

@@ -1,7 +1,7 @@
 """What a basis is tested on and against: prepared spectra, rival bases, and Mg II redshifts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -27,6 +27,7 @@ from qsoanalysis.prepare.measure import comparable, with_troughs
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 from qsoanalysis.study.basis import Span, control
+from qsoanalysis.study.cache import digest
 from qsoanalysis.study.reference import PUBLISHED_BASES, published_bases
 from qsoanalysis.study.settings import Settings
 from qsoanalysis.study.store import Store
@@ -79,22 +80,20 @@ def _masked(
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """All that another process needs to fit a chunk of a study's spectra."""
+    """All that another process needs to fit a chunk of a study's spectra, given its BALs."""
 
-    basis: Basis
+    bases: tuple[Basis, ...]
     settings: Settings
     corrections: Corrections
     pixels: Grid
-    bals: frozenset[str]
 
-    def __call__(self, chunk: Store) -> pd.DataFrame:
+    def __call__(self, chunk: tuple[Store, frozenset[str]]) -> list[pd.DataFrame]:
+        store, bals = chunk
         spectra = [
-            only_on(
-                _masked(each, self.settings, self.corrections, bal=name in self.bals), self.pixels
-            )
-            for name, each in chunk.items()
+            only_on(_masked(each, self.settings, self.corrections, bal=name in bals), self.pixels)
+            for name, each in store.items()
         ]
-        return fit_with_regions(spectra, self.basis, self.settings.fitting)
+        return [fit_with_regions(spectra, basis, self.settings.fitting) for basis in self.bases]
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,20 +113,27 @@ class Contest:
         return cls(analysis, span, tuple(rivals), shared_pixels([own, *rivals]), tuple(notes))
 
     def fit(
-        self, ids: Sequence[str], basis: Basis, corrections: Corrections = PLAIN
-    ) -> pd.DataFrame:
-        """The fits of the study's spectra, from the cache if nothing has changed."""
+        self, ids: Sequence[str], bases: Iterable[Basis], corrections: Corrections = PLAIN
+    ) -> list[pd.DataFrame]:
+        """The fits of the study's spectra with each basis, from the cache if nothing has changed."""
         analysis, settings = self.analysis, self.analysis.settings
-        basis = basis.with_polynomial(corrections.polynomial)
+        bases = [basis.with_polynomial(corrections.polynomial) for basis in bases]
         bals = analysis.stage(_bals).intersection(ids)
-        task = _Task(basis, settings, corrections, self.pixels, bals)
-
-        def compute() -> pd.DataFrame:
-            tables = on_processes(task, _chunks(analysis, ids), f"Fitting with {basis.name}")
-            return pd.concat(tables, ignore_index=True)
-
         spectra = analysis.pixels_key(ids), sorted(bals), settings.troughs, corrections, self.pixels
-        return analysis.cache.get("fits", (spectra, basis, settings.fitting), pd.DataFrame, compute)
+        keys = [digest(spectra, basis, settings.fitting) for basis in bases]
+        tables = {key: analysis.cache.find("fits", key, pd.DataFrame) for key in keys}
+        missing = {
+            key: basis for key, basis in zip(keys, bases, strict=True) if tables[key] is None
+        }
+        if missing:
+            task = _Task(tuple(missing.values()), settings, corrections, self.pixels)
+            chunks = [
+                (each, bals.intersection(each.table.index)) for each in _chunks(analysis, ids)
+            ]
+            parts = zip(*on_processes(task, chunks, "Fitting" * (len(chunks) > 1)), strict=True)
+            for key, part in zip(missing, parts, strict=True):
+                tables[key] = analysis.cache.keep("fits", key, pd.concat(part, ignore_index=True))
+        return [tables[key] for key in keys]
 
     def fit_all(self, spectra: Sequence[Spectrum], basis: Basis) -> pd.DataFrame:
         spectra = [only_on(spectrum, self.pixels) for spectrum in spectra]
