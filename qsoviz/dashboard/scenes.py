@@ -70,7 +70,7 @@ def _spectrum_scene(state: State) -> Scene:
     redshift = f"z = {state.z:.5f}" if math.isfinite(state.z) else "no redshift"
     continuum = None
     if state.overlay == "continuum" and "basis" in state.ready:
-        from qsoanalysis.study.basis_uses import continuum_of
+        from qsoanalysis.study.continua import continuum_of
 
         continuum = continuum_of(state.analysis, state.subject)
     return Scene(

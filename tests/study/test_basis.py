@@ -16,12 +16,13 @@ from qsoanalysis.simulate.settings import Population
 from qsoanalysis.study import evaluation, fits_contest
 from qsoanalysis.study import fits as fits_stage
 from qsoanalysis.study.basis import bases
-from qsoanalysis.study.basis_uses import archetype_shares, continuum_of
+from qsoanalysis.study.continua import continuum_of
 from qsoanalysis.study.evaluation_folds import without
 from qsoanalysis.study.fits import fits
 from qsoanalysis.study.fits_contest import prepared
 from qsoanalysis.study.fits_files import fit_files, load_models
 from qsoanalysis.study.settings import Settings
+from qsoanalysis.study.shares import archetype_shares
 from qsoanalysis.vetting.verdict import Verdict
 from tests.toy_quasars import miss, toy_basis
 

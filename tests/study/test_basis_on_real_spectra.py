@@ -13,7 +13,7 @@ from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Mask
 from qsoanalysis.study import evaluation
 from qsoanalysis.study.basis import bases, spans, train
-from qsoanalysis.study.basis_uses import CLEANED
+from qsoanalysis.study.continua import CLEANED
 from qsoanalysis.study.fits import fits
 from qsoanalysis.study.fits_contest import prepared
 from tests.toy_quasars import miss

@@ -82,7 +82,7 @@ def amplitudes(flux: Floats, ivar: Floats, shape: Floats) -> Floats:
     """The multiple of `shape` that best fits each spectrum; 0 for one without data."""
     shape = shape.astype(np.float32)
     norm = ivar @ shape**2
-    return np.einsum("ij,ij,j->i", flux, ivar, shape) / np.where(norm > 0, norm, 1)
+    return (flux * ivar) @ shape / np.where(norm > 0, norm, 1)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -75,11 +75,13 @@ class Basis:
 
     def observed(self, z: float, grid: Grid, *, absorbed: bool = True) -> Floats:
         """The vectors at redshift z, (vectors, grid.size); NaN where they don't reach."""
-        return self.model(np.eye(self.size), z, grid, absorbed=absorbed)
+        return self._redshifted(self.vectors, z, grid, absorbed)
 
     def model(self, coefficients: Floats, z: float, grid: Grid, *, absorbed: bool = True) -> Floats:
         """Model flux on an observed grid; NaN where the vectors don't reach."""
-        rest = np.dot(coefficients, self.vectors)
+        return self._redshifted(np.dot(coefficients, self.vectors), z, grid, absorbed)
+
+    def _redshifted(self, rest: Floats, z: float, grid: Grid, absorbed: bool) -> Floats:
         result = np.full((*rest.shape[:-1], grid.size), np.nan)
         if math.isfinite(z):
             exact = position(1 + z)

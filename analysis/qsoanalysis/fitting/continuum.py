@@ -7,6 +7,7 @@ import numpy as np
 from qsoanalysis.arrays import Floats
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.lines.lists import LYMAN_ALPHA
+from qsoanalysis.spectra.lattice import shift
 from qsoanalysis.spectra.spectrum import Spectrum
 
 # Shares of the flux by which real quasars depart from any model of this size: measured by hiding
@@ -25,16 +26,18 @@ class Continuum:
 def predict_continuum(spectrum: Spectrum, basis: Basis, z: float) -> Continuum | None:
     """Fit the pixels that have weight, with the basis's prior, and carry the model to the rest."""
     vectors = basis.observed(z, spectrum.grid, absorbed=False)
-    used = (spectrum.ivar > 0) & np.isfinite(vectors[0])
-    design, flux, ivar = vectors[:, used], spectrum.flux[used], spectrum.ivar[used].astype(float)
-    if used.sum() < MIN_PIXELS:
+    covered = spectrum.grid.slice_of(basis.grid.shifted(shift(z)))
+    design, (flux, ivar) = vectors[:, covered], spectrum.pixels[:, covered]
+    if np.count_nonzero(ivar > 0) < MIN_PIXELS:
         return None
-    brightness = (design[0] * ivar) @ flux / ((design[0] * ivar) @ design[0])
+    weighted = design * ivar
+    matrix, sums = weighted @ design.T, weighted @ flux
+    brightness = sums[0] / matrix[0, 0]
     if not brightness > 0:
         return None
     prior = np.diag([0, *(brightness * np.array(basis.spread)) ** -2.0])
-    covariance = np.linalg.inv((design * ivar) @ design.T + prior)
-    model = covariance @ ((design * ivar) @ flux) @ vectors
+    covariance = np.linalg.inv(matrix + prior)
+    model = covariance @ sums @ vectors
     share = np.where(spectrum.wavelength < LYMAN_ALPHA * (1 + z), FOREST_ERROR, MODEL_ERROR)
-    variance = np.sum(vectors * (covariance @ vectors), axis=0) + (share * model) ** 2
+    variance = np.einsum("ip,ip->p", vectors, covariance @ vectors) + (share * model) ** 2
     return Continuum(z, model, np.sqrt(variance))

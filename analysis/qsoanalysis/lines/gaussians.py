@@ -3,7 +3,6 @@
 A study fits a hundred thousand lines, which takes SciPy minutes.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -9,12 +9,15 @@ import io
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.io import fits, votable
 from astropy.table import Table
+from pyarrow import csv
 
 from qsoanalysis.errors import InputError
 from qsoanalysis.spectra import delimited, limits
@@ -32,6 +35,7 @@ from qsoanalysis.spectra.files import (
 ESCAPED = "TEXTESC"  # FITS keyword: the text columns hold backslash escapes
 _FORMULA = r"'*[-=+@\s＝＋－＠]"
 _FORMULA_OR_REMARK = rf"{_FORMULA}|'*(?:#|```)"
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 
 class MissingColumnsError(InputError):
@@ -185,22 +189,26 @@ def _series(name: str, cells: np.ndarray) -> pd.Series:
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write CSV, FITS or Parquet, as the suffix says."""
-    path = Path(path)
-    path.write_bytes(table_bytes(table, path.name))
+    write = _writer(Path(path).name)
+    with Path(path).open("wb") as file:
+        write(table, file)
 
 
 def table_bytes(table: pd.DataFrame, name: str = "table.csv") -> bytes:
     """The content of a table file with this name."""
+    _writer(name)(table, content := io.BytesIO())
+    return content.getvalue()
+
+
+def _writer(name: str) -> Callable[[pd.DataFrame, BinaryIO], None]:
     suffix = Path(name).suffix.lower()
     if suffix == ".csv":
-        return _csv_bytes(table)
+        return _write_csv
     if suffix == ".parquet":
-        return table.to_parquet(index=False)
+        return lambda table, file: table.to_parquet(file, index=False)
     if suffix not in FITS_SUFFIXES:
         raise InputError(f"{name}: a table's name must end in .csv, .fits or .parquet.")
-    content = io.BytesIO()
-    fits.HDUList([fits.PrimaryHDU(), table_hdu(table)]).writeto(content)
-    return content.getvalue()
+    return lambda table, file: fits.HDUList([fits.PrimaryHDU(), table_hdu(table)]).writeto(file)
 
 
 def table_hdu(table: pd.DataFrame, name: str = "") -> fits.BinTableHDU:
@@ -226,12 +234,26 @@ def _fits_text(cell: str) -> str:
     return re.sub(r" $", r"\\x20", cell.encode("unicode_escape").decode())
 
 
-def _csv_bytes(table: pd.DataFrame) -> bytes:
-    guarded = {}
-    for name in _text_columns(table):
+def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
+    """Arrow is ten times faster than pandas. It quotes all text or none."""
+    columns, quoted = {}, False
+    for name in table:
+        if pd.api.types.is_numeric_dtype(table[name]) and not pd.api.types.is_bool_dtype(
+            table[name]
+        ):
+            columns[str(name)] = pa.array(table[name], from_pandas=True)
+            continue
         risky = re.compile(_FORMULA_OR_REMARK if name == table.columns[0] else _FORMULA)
-        guarded[name] = [f"'{cell}" if risky.match(cell) else cell for cell in texts(table, name)]
-    return table.assign(**guarded).to_csv(index=False, lineterminator="\r\n").encode()
+        codes, cells = table[name].astype(str).fillna("").factorize()
+        words = [f"'{each}" if risky.match(each) else each for each in cells.tolist()]
+        columns[str(name)] = pa.array([each or None for each in words], pa.string()).take(codes)
+        quoted = quoted or bool(_NEEDS_QUOTES.search("".join(words)))
+    options = csv.WriteOptions(
+        eol="\r\n",
+        quoting_style="needed" if quoted else "none",
+        quoting_header="needed" if _NEEDS_QUOTES.search("".join(columns)) else "none",
+    )
+    csv.write_csv(pa.table(columns), file, options)
 
 
 def _text_columns(table: pd.DataFrame) -> list[str]:

@@ -25,21 +25,21 @@ def archetypes_of(analysis: "Analysis", found: Eigenspectra) -> Archetypes:
 
 
 def write_basis(analysis: "Analysis", path: Path, _: Filters) -> None:
-    redrock_files.write_template(_only_set(analysis).basis, path, _provenance(analysis))
+    redrock_files.write_template(_only_set(analysis).basis, path, provenance_of(analysis))
 
 
 def write_archetypes(analysis: "Analysis", path: Path, _: Filters) -> None:
     archetypes = archetypes_of(analysis, _only_set(analysis))
     if not archetypes.ids:
         raise InputError("The study's library is empty, so it has no archetypes.")
-    redrock_files.write_archetypes(archetypes, path, _provenance(analysis))
+    redrock_files.write_archetypes(archetypes, path, provenance_of(analysis))
 
 
 def write_templates(analysis: "Analysis", folder: Path, _: Filters) -> None:
     """Every basis and its archetypes, under the names that redrock looks for in a folder."""
     for found in analysis.stage(bases).required():
         name = "-".join(filter(None, ["QSO", found.basis.subtype, "qsoviz.fits"]))
-        provenance = _provenance(analysis)
+        provenance = provenance_of(analysis)
         redrock_files.write_template(found.basis, folder / f"rrtemplate-{name}", provenance)
         if (archetypes := archetypes_of(analysis, found)).ids:
             redrock_files.write_archetypes(archetypes, folder / f"rrarchetype-{name}", provenance)
@@ -62,5 +62,5 @@ def _only_set(analysis: "Analysis") -> Eigenspectra:
     return first
 
 
-def _provenance(analysis: "Analysis") -> redrock_files.Provenance:
+def provenance_of(analysis: "Analysis") -> redrock_files.Provenance:
     return redrock_files.Provenance(analysis.fingerprint, analysis.contents.simulated)

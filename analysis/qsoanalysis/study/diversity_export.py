@@ -10,9 +10,11 @@ from astropy.io import fits
 from qsoanalysis.diversity.projection import Modes
 from qsoanalysis.diversity.sets import EigenSet, as_basis
 from qsoanalysis.eigenspectra.redrock_files import Provenance, write_template
+from qsoanalysis.parallel import on_threads
 from qsoanalysis.spectra.tables import write_table
+from qsoanalysis.study.basis_exports import provenance_of
 from qsoanalysis.study.diversity import diversity
-from qsoanalysis.study.exports import Filters
+from qsoanalysis.study.exports import Filters, marked
 
 if TYPE_CHECKING:
     from qsoanalysis.study.analysis import Analysis
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 def write_diversity(analysis: "Analysis", folder: Path, filters: Filters) -> None:
     result = analysis.stage(diversity)
-    provenance = Provenance(analysis.fingerprint, analysis.contents.simulated)
+    provenance = provenance_of(analysis)
     tables = dict(result.tables)
     if result.whole:
         mean = result.whole.average
@@ -34,9 +36,11 @@ def write_diversity(analysis: "Analysis", folder: Path, filters: Filters) -> Non
         _append_modes(folder / f"{stem}.fits", found, found.modes)
         _write_text(folder / f"{stem}.txt", found, found.modes, provenance)
         tables[f"coefficients_{found.name}"] = result.coefficients(found.name)
-    for name, table in tables.items():
-        marked = table.assign(simulated=provenance.simulated, fingerprint=provenance.fingerprint)
-        write_table(marked, folder / f"{name}.csv")
+
+    def write(name: str) -> None:
+        write_table(marked(analysis, tables[name]), folder / f"{name}.csv")
+
+    list(on_threads(write, sorted(tables, key=lambda name: -tables[name].size)))
 
 
 def _append_modes(path: Path, found: EigenSet, modes: Modes) -> None:

@@ -72,7 +72,7 @@ EXPORTS = {
         "basis",
     ),
     "continua": Export(
-        "basis_uses.write_continua",
+        "continua.write_continua",
         FITS,
         "The predicted continuum, with its error, of each quasar with a forest or troughs.",
         "basis",
@@ -128,6 +128,9 @@ def export(
 
 
 def table_of(analysis: "Analysis", what: str, filters: Filters) -> "pd.DataFrame":
-    """A table export, with the columns that say where it came from."""
-    table = EXPORTS[what](analysis, filters)
+    return marked(analysis, EXPORTS[what](analysis, filters))
+
+
+def marked(analysis: "Analysis", table: "pd.DataFrame") -> "pd.DataFrame":
+    """The table with the columns that say where it came from."""
     return table.assign(simulated=analysis.contents.simulated, fingerprint=analysis.fingerprint)

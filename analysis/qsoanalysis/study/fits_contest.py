@@ -79,21 +79,32 @@ def _masked(
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
-    """All that another process needs to fit a chunk of a study's spectra, given its BALs."""
+class Chunk:
+    """A few of a study's spectra, with all that another process needs to prepare them."""
 
-    bases: tuple[Basis, ...]
-    settings: Settings
-    corrections: Corrections
-    pixels: Grid
+    spectra: Store
+    bals: frozenset[str]
 
-    def __call__(self, chunk: tuple[Store, frozenset[str]]) -> list[pd.DataFrame]:
-        store, bals = chunk
-        spectra = [
-            only_on(_masked(each, self.settings, self.corrections, bal=name in bals), self.pixels)
-            for name, each in store.items()
+    def prepared(self, settings: Settings, corrections: Corrections) -> list[Spectrum]:
+        return [
+            _masked(each, settings, corrections, bal=name in self.bals)
+            for name, each in self.spectra.items()
         ]
-        return [fit_with_regions(spectra, basis, self.settings.fitting) for basis in self.bases]
+
+
+def chunks_of(analysis: "Analysis", ids: Sequence[str]) -> list[Chunk]:
+    bals = analysis.stage(_bals)
+    return [
+        Chunk(analysis.spectra.subset(names), bals.intersection(names))
+        for names in batches(ids, CHUNK) or [[]]
+    ]
+
+
+def _fitted(
+    bases: Sequence[Basis], settings: Settings, corrections: Corrections, pixels: Grid, chunk: Chunk
+) -> list[pd.DataFrame]:
+    spectra = [only_on(each, pixels) for each in chunk.prepared(settings, corrections)]
+    return [fit_with_regions(spectra, basis, settings.fitting) for basis in bases]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +137,8 @@ class Contest:
             key: basis for key, basis in zip(keys, bases, strict=True) if tables[key] is None
         }
         if missing:
-            task = _Task(tuple(missing.values()), settings, corrections, self.pixels)
-            chunks = [
-                (each, bals.intersection(each.table.index)) for each in _chunks(analysis, ids)
-            ]
+            task = partial(_fitted, list(missing.values()), settings, corrections, self.pixels)
+            chunks = chunks_of(analysis, ids)
             parts = zip(*on_processes(task, chunks, "Fitting" * (len(chunks) > 1)), strict=True)
             for key, part in zip(missing, parts, strict=True):
                 tables[key] = analysis.cache.keep("fits", key, pd.concat(part, ignore_index=True))
@@ -148,7 +157,7 @@ def known_of(analysis: "Analysis", ids: Sequence[str]) -> pd.DataFrame:
     missing = rows.index[listed.isna()].tolist()
 
     def measure() -> list[float]:
-        task, chunks = partial(_mg_ii_redshifts, settings), _chunks(analysis, missing)
+        task, chunks = partial(_mg_ii_redshifts, settings), chunks_of(analysis, missing)
         return list(chain.from_iterable(on_processes(task, chunks, "Measuring Mg II")))
 
     inputs = analysis.pixels_key(missing), settings.mg_ii
@@ -159,13 +168,9 @@ def known_of(analysis: "Analysis", ids: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(table).rename_axis("id").reset_index()
 
 
-def _chunks(analysis: "Analysis", ids: Sequence[str]) -> list[Store]:
-    return [analysis.spectra.subset(chunk) for chunk in batches(ids, CHUNK) or [[]]]
-
-
-def _mg_ii_redshifts(settings: Settings, chunk: Store) -> list[float]:
+def _mg_ii_redshifts(settings: Settings, chunk: Chunk) -> list[float]:
     redshifts = []
-    for spectrum in chunk.values():
+    for spectrum in chunk.spectra.values():
         rest = comparable(spectrum, settings.calibration)
         line = fit_mg_ii(rest, settings.mg_ii)
         # The rest frame is a whole number of pixels from the observed one, not the redshift itself.

@@ -18,7 +18,7 @@ STAGES = {
     "magnitudes": "magnitudes.magnitudes",
     "suggestions": "explanations.suggestions",
     "fits": "fits.fits",
-    "shares": "basis_uses.archetype_shares",
+    "shares": "shares.archetype_shares",
     "diversity": "diversity.diversity",
 }
 
