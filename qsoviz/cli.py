@@ -1,5 +1,7 @@
 """The `qsoviz` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -23,7 +25,6 @@ for commands in (studies, verdicts, results, data):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    collect_rarely()
     try:
         app(arguments, prog_name="qsoviz")
     except Exception as error:
@@ -31,3 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         print(sentence(error), file=sys.stderr)
         sys.exit(1)
+
+
+def script() -> None:
+    """The whole of a process."""
+    collect_rarely()
+    atexit.register(gc.freeze)  # Python's last search for garbage takes a third of a second
+    main()

@@ -1,6 +1,7 @@
 """The arrays that the backend passes around."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,11 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Interval = tuple[float, float]
+
+
+def among(names: Any, wanted: Iterable[str]) -> Bools:
+    """`names.isin(wanted)` for a column of text. pandas takes 10 µs for each that is wanted."""
+    return np.asarray(names.astype(object).isin(set(wanted)))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = float) -> Floats:

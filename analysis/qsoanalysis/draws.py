@@ -1,6 +1,7 @@
 """Random draws that depend only on ids, so that no result depends on the order of the input."""
 
 import hashlib
+import heapq
 from collections.abc import Iterable
 
 
@@ -11,4 +12,5 @@ def lot(name: str, purpose: str) -> int:
 
 def draw(ids: Iterable[str], count: int, purpose: str) -> list[str]:
     """Up to `count` of the ids, sorted."""
-    return sorted(sorted(ids, key=lambda name: lot(name, purpose))[:count])
+    names = ids.tolist() if hasattr(ids, "tolist") else ids  # pandas is slow to iterate
+    return sorted(heapq.nsmallest(count, names, key=lambda name: lot(name, purpose)))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from qsoanalysis.errors import InputError, sentence
 from qsoanalysis.parallel import reporting
 from qsoanalysis.study.analysis import Analysis
-from qsoanalysis.study.stages import STAGES, result_of, stages_until
+from qsoanalysis.study.stages import STAGES, stages_until
 from qsoanalysis.study.study import Study
 from qsoanalysis.vetting.verdict import Entry, Kind, Standing, standing
 
@@ -50,8 +50,8 @@ class Workspace:
 
     def refresh(self) -> None:
         """Catch up with the command line and with other servers."""
-        self.read_log()
-        if (now := self.study.analysis()).unvetted is not self.live.unvetted:
+        now = self.study.analysis()
+        if now.unvetted is not self.live.unvetted or len(now.entries) != len(self.live.entries):
             self.live, self.standing = now, standing(now.entries)
         last = self.study.read_last_run()
         if last != self._last_run and not self._busy.locked():
@@ -93,18 +93,16 @@ class Workspace:
         threading.Thread(target=work, daemon=True).start()
 
     def _run(self, analysis: Analysis, last: str) -> None:
-        with suppress(OSError):
-            self.study.log.back_up()
         done, stages = set(self.ready if analysis is self.applied else ()), stages_until(last)
-        for stage in stages:
-            self.progress = f"Running: {stage}"
-            result_of(stage, analysis)
-            self.study.note_done(analysis, stage)
+        for stage in self.study.running(analysis, map(self._announced, stages)):
             done.add(stage)
             # The library and its basis change together, and needn't wait for the slower stages.
             if "basis" in done or stage == stages[-1]:
                 self._show(analysis, done)
-        analysis.cache.trim()
+
+    def _announced(self, stage: str) -> str:
+        self.progress = f"Running: {stage}"
+        return stage
 
     def _show(self, analysis: Analysis, ready: Collection[str]) -> None:
         if analysis.key != self.applied.key and "library" in self.ready:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from qsoanalysis.arrays import Floats, Interval
+from qsoanalysis.arrays import Floats, Interval, among
 from qsoanalysis.draws import draw
 from qsoanalysis.lines.lists import EMISSION
 from qsoanalysis.vetting.verdict import Kind
@@ -114,7 +114,7 @@ def points(
     shown = np.isfinite(columns["x"] + columns["y"])
     if len(names) and shown.sum() > MAX_POINTS:
         label = f"{label} ({MAX_POINTS:,} of {shown.sum():,})"
-        shown = pd.Index(names).isin(draw(names[shown], MAX_POINTS, "points"))
+        shown = among(pd.Index(names, object), draw(names[shown], MAX_POINTS, "points"))
     columns = {
         name: values[shown]
         for name, values in (columns | {"id": names} if len(names) else columns).items()

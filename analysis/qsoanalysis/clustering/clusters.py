@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.arrays import Ints
+from qsoanalysis.arrays import Ints, among
 from qsoanalysis.clustering import bits
 from qsoanalysis.clustering.cover import cover_packed
 from qsoanalysis.clustering.distance import Levelled
@@ -97,8 +97,8 @@ def revise(
     if len(same) == len(clusters.ids) == len(ids) and not same.intersection(remasked):
         return clusters
     old = clusters.memberships
-    settled = old["member"].isin(same.difference(remasked)) | (old["member"] == old["archetype"])
-    kept = old[old["archetype"].isin(same) & settled]
+    settled = among(old["member"], same.difference(remasked)) | (old["member"] == old["archetype"])
+    kept = old[among(old["archetype"], same) & settled]
     clusters = replace(clusters, ids=tuple(sorted(ids)), memberships=kept)
     involved = sorted({*clusters.archetypes, *clusters.outliers})
     with _preparing:

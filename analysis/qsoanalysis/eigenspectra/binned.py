@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 
 from qsoanalysis.arrays import Floats, Ints
@@ -54,6 +53,8 @@ class Binned:
 
     def unbinned(self, vectors: Floats, offset: float = 0.0) -> Floats:
         """Binned vectors on every pixel of the grid, moved `offset` pixels to the blue."""
+        from scipy.interpolate import CubicSpline  # slow to import
+
         centres = np.arange(BIN // 2, self.grid.size, BIN)
         pixels = np.clip(np.arange(self.grid.size) + offset, centres[0], centres[-1])
         return CubicSpline(centres, vectors, axis=-1)(pixels)

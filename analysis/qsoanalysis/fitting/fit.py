@@ -39,7 +39,7 @@ def chi2_curve(spectrum: Spectrum, basis: Basis, settings: FitSettings = DEFAULT
 class Fitter:
     """Fits a batch of spectra in the calling thread. Keep one to fit single spectra quickly.
 
-    `regions` are in the rest frame of each spectrum's own redshift, so all bases share their pixels.
+    `regions` lie where a spectrum's own redshift puts them, so all bases share their pixels.
     """
 
     def __init__(

@@ -46,6 +46,12 @@ def select_samples(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataF
     return table
 
 
+def in_any_epoch(holds: pd.Series, objects: pd.Series) -> pd.Series:
+    """For each spectrum, whether it holds for that one or another of the same object."""
+    codes = objects.factorize()[0]
+    return pd.Series(np.isin(codes, codes[holds.to_numpy()]), objects.index)
+
+
 def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.ndarray, np.ndarray]:
     z, sn = table["z"], table["sn"]
     low, high = settings.bin_edges[0], settings.bin_edges[-1]
@@ -55,7 +61,7 @@ def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.n
     # Troughs come and go, and noise hides or mimics them: any usable epoch makes the object a BAL.
     sure = (sn >= least_sn) | (table["bal_source"] == "verdict")
     seen = (table["bal"] == "yes") & sure & (table["excluded"] == "")
-    bal = table["object"].isin(table["object"][seen])
+    bal = in_any_epoch(seen, table["object"])
     outside = f"redshift outside the test range, {test_low:g} to {test_high:g}"
     cases = [  # the first that holds decides
         (table["excluded"] != "", "", table["excluded"]),

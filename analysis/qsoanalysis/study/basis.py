@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.arrays import Floats, Interval, Ints
+from qsoanalysis.arrays import Floats, Interval, Ints, among
 from qsoanalysis.composites.composite import anchor
 from qsoanalysis.composites.stack import Stack
 from qsoanalysis.draws import draw
@@ -86,10 +86,10 @@ def reach_of(z_range: Interval) -> Interval:
     return (1 + z_range[0]) / REACH - 1, (1 + z_range[1]) * REACH - 1
 
 
-def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) -> Eigenspectra:
+def train(analysis: "Analysis", span: Span, without: Collection[str] = ()) -> Eigenspectra:
     """The eigenspectra of a range, from all that may train them but the objects `without`."""
     settings, sample = analysis.settings, analysis.sample
-    allowed = _may_train_for(analysis, span) & ~sample["object"].isin(without)
+    allowed = _may_train_for(analysis, span) & ~among(sample["object"], without)
     entries = library_entries(analysis, allowed)
     singles, notes = _singles(analysis, entries, allowed)
 
@@ -104,7 +104,7 @@ def train(analysis: "Analysis", span: Span, without: Collection[object] = ()) ->
             notes=(*notes, *found.notes),
         )
 
-    library = [_identity(analysis, entry) for entry in entries]
+    library = [analysis.stage(_identities)[entry.candidate.archetype] for entry in entries]
     recipe = settings.eigenspectra, settings.composites, settings.mg_ii
     inputs = library, analysis.pixels_key(singles), span, recipe, notes
     return analysis.cache.get("basis", inputs, Eigenspectra, compute)
@@ -114,7 +114,7 @@ def control(analysis: "Analysis", span: Span) -> Basis:
     """A stand-in for B12 from single spectra that are stacked in composites, so never tested."""
     stacked = {name for each in _composites(analysis) for name in each.candidate.stacked}
     allowed = _may_train_for(analysis, span)
-    ids = draw(stacked.intersection(allowed.index[allowed]), CONTROL_SPECTRA, "control")
+    ids = draw(stacked.intersection(allowed.index[allowed].tolist()), CONTROL_SPECTRA, "control")
     settings = analysis.settings
 
     def compute() -> Basis:
@@ -127,9 +127,9 @@ def control(analysis: "Analysis", span: Span) -> Basis:
 
 def library_entries(analysis: "Analysis", allowed: pd.Series) -> list[LibraryEntry]:
     """The library's entries that stack any of the allowed spectra."""
-    names = set(allowed.index[allowed])
+    names = set(allowed.index[allowed].tolist())
     return [
-        each for each in analysis.library.included if names.intersection(each.candidate.stacked)
+        each for each in analysis.library.included if not names.isdisjoint(each.candidate.stacked)
     ]
 
 
@@ -139,13 +139,17 @@ def spectrum_of(analysis: "Analysis", entry: LibraryEntry) -> Spectrum:
     return entry.composite.spectrum.with_facts(z=float(z))
 
 
-def _identity(analysis: "Analysis", entry: LibraryEntry) -> object:
-    """All that `spectrum_of` depends on, in few bytes."""
-    stacked, pixels = entry.composite.stack.spectrum, hashlib.sha256()
-    for values in (stacked.flux, stacked.ivar, stacked.mask):
-        pixels.update(values.data)
-    z = analysis.sample["z"].at[stacked.id]
-    return stacked.id, stacked.start, pixels.digest(), entry.composite.velocity, z
+def _identities(analysis: "Analysis") -> dict[str, object]:
+    """For each entry of the library, all that `spectrum_of` depends on, in few bytes."""
+    found: dict[str, object] = {}
+    z = analysis.sample["z"]
+    for entry in analysis.library.included:
+        stacked, pixels = entry.composite.stack.spectrum, hashlib.sha256()
+        for values in (stacked.flux, stacked.ivar, stacked.mask):
+            pixels.update(values.data)
+        place = stacked.start, entry.composite.velocity, z.at[stacked.id]
+        found[stacked.id] = stacked.id, pixels.digest(), place
+    return found
 
 
 def _may_train_for(analysis: "Analysis", span: Span) -> pd.Series:
@@ -169,7 +173,7 @@ def _singles(
         if each.kind == "single" or each.edit.masks or each.edit.mg_ii_centre is not None
         for name in each.stacked
     }
-    allowed = allowed & ~sample.index.isin(spoken_for)
+    allowed = allowed & ~among(sample.index, spoken_for)
     if settings.method == "smooth":
         allowed &= sample["sn"] >= settings.singles_sn
         reason = f"The basis learns from the library's {len(entries)} entries and"

@@ -27,7 +27,7 @@ COLUMNS = ["object", "spectral_class", "z", "zwarning", "sn", "bal", "excluded"]
 
 def diversity(analysis: "Analysis") -> Diversity:
     table, published, settings = _candidates(analysis), published_spectra(), analysis.settings
-    inputs = settings.diversity, analysis.pixels_key(table.index), table, published
+    inputs = settings.diversity, analysis.pixels_key(table.index.tolist()), table, published
     return analysis.cache.get(
         "diversity",
         inputs,
@@ -45,10 +45,9 @@ def _candidates(analysis: "Analysis") -> pd.DataFrame:
     """
     table, library = analysis.sample[COLUMNS].copy(), analysis.library
     kept = {name for entry in library.included for name in entry.candidate.stacked}
-    for entry in library.entries.values():
-        barred = table["object"][[name for name in entry.candidate.members if name not in kept]]
-        if entry.status != "in library" and len(barred):
-            epochs = table["object"].isin(barred) & (table["excluded"] == "")
+    for entry in (each for each in library.entries.values() if each.status != "in library"):
+        if barred := [name for name in entry.candidate.members if name not in kept]:
+            epochs = table["object"].isin(table["object"][barred]) & (table["excluded"] == "")
             table.loc[epochs, "excluded"] = f"its cluster is {entry.status}"
     return table
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from qsoanalysis.arrays import among
 from qsoanalysis.study.analysis import Analysis
 from qsoanalysis.study.cache import digest
 from qsoanalysis.study.settings import Settings
@@ -29,7 +30,7 @@ def without(analysis: Analysis, ids: Collection[str], settings: Settings, folder
     objects, roles = analysis.store.table["object"], analysis.clustering.roles
     clustered = roles.index[roles["role"] != "outlier"]
     barred = clustered[~analysis.may_train[clustered].to_numpy()]
-    kept = objects.index[~objects.isin(objects[[*ids, *barred]])].tolist()
+    kept = objects.index[~among(objects, objects[[*ids, *barred]])].tolist()
     contents = replace(analysis.contents, fingerprint=digest(analysis.contents.fingerprint, kept))
     fold = Fold(
         folder, contents, analysis.store.subset(kept), settings, measured=analysis.measurements

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from qsoanalysis.arrays import among
 from qsoanalysis.draws import draw, lot
 from qsoanalysis.eigenspectra.basis import Basis
 from qsoanalysis.eigenspectra.training import STUDY, Eigenspectra
@@ -74,7 +75,7 @@ def fits(analysis: "Analysis") -> Fits:
     return Fits(
         table=table,
         variant_fits=joined(
-            [table[table["id"].isin(drawn)].drop(columns=known.columns[1:]), *variants]
+            [table[among(table["id"], drawn)].drop(columns=known.columns[1:]), *variants]
         ),
         size_fits=joined([tables[at] for at in range(len(counts)) for tables in sized]),
         final_fits=joined([tables[-1] for tables in sized]),

@@ -126,7 +126,7 @@ class Contest:
     def fit(
         self, ids: Sequence[str], bases: Iterable[Basis], corrections: Corrections = PLAIN
     ) -> list[pd.DataFrame]:
-        """The fits of the study's spectra with each basis, from the cache if nothing has changed."""
+        """The spectra's fits with each basis, from the cache if nothing has changed."""
         analysis, settings = self.analysis, self.analysis.settings
         bases = [basis.with_polynomial(corrections.polynomial) for basis in bases]
         bals = analysis.stage(_bals).intersection(ids)

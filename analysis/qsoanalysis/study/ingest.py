@@ -11,6 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from qsoanalysis.arrays import among
 from qsoanalysis.errors import InputError
 from qsoanalysis.spectra.catalogue import SAME_OBJECT, unit_vectors
 from qsoanalysis.spectra.read import Item, Skipped
@@ -110,7 +111,7 @@ def _without_copies(table: pd.DataFrame) -> tuple[pd.DataFrame, set[SkippedFile]
 def _distinct_ids(new: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
     """Different spectra with one id each get a suffix. An id that is in use never moves."""
     taken = {name.partition("~")[0] for name in old["id"]}
-    shared = new["id"].duplicated(keep=False) | new["id"].isin(taken)
+    shared = new["id"].duplicated(keep=False) | among(new["id"], taken)
     return new["id"].mask(shared, new["id"] + "~" + new["checksum"].str[:8])
 
 

@@ -1,7 +1,7 @@
 """A study: a folder of spectra, settings and verdicts, and the way in to its results."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -139,13 +139,18 @@ class Study:
     def run(self, until: str | None = None) -> "Analysis":
         """Bring every stage up to date, or those up to `until`."""
         stages, analysis = stages_until(until), self.analysis()
+        list(self.running(analysis, stages))
+        return analysis
+
+    def running(self, analysis: "Analysis", stages: Iterable[str]) -> Iterator[str]:
+        """Run the stages, and yield the name of each when it is done."""
         with suppress(OSError):
             self.log.back_up()
         for stage in stages:
             result_of(stage, analysis)
-            self.note_done(analysis, stage)
+            self._note_done(analysis, stage)
+            yield stage
         analysis.cache.trim()
-        return analysis
 
     def export(
         self,
@@ -171,7 +176,7 @@ class Study:
         current = (last.stamp, last.entries) == (self._stamp(), len(self.log.entries()))
         return current and set(stages_until(until)) <= set(last.stages)
 
-    def note_done(self, analysis: "Analysis", stage: str) -> None:
+    def _note_done(self, analysis: "Analysis", stage: str) -> None:
         last, run = self.read_last_run(), LastRun(len(analysis.entries), analysis.stamp, ())
         done = {*last.stages, stage} if replace(last, stages=()) == run else {stage}
         content = msgspec.json.encode(

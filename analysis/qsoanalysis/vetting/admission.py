@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import pandas as pd
 
+from qsoanalysis.arrays import among
 from qsoanalysis.clustering.clusters import BinClusters
+from qsoanalysis.prepare.selection import in_any_epoch
 from qsoanalysis.vetting.effects import CONFLICT, ClusterEdit, Effects
 from qsoanalysis.vetting.tags import ACCEPT, REJECT
 
@@ -23,7 +26,7 @@ class Candidate:
     members: tuple[str, ...]  # the whole cluster
     edit: ClusterEdit
 
-    @property
+    @cached_property
     def stacked(self) -> tuple[str, ...]:
         dropped = set(self.edit.dropped)
         return tuple(name for name in self.members if name not in dropped)
@@ -82,7 +85,7 @@ def may_train(sample: pd.DataFrame, in_library: Iterable[Candidate]) -> pd.Serie
     spectra found only in rejected or held-out clusters, with all other epochs of their objects. Any
     other spectrum must be a quasar with a trusted redshift and no sign of broad absorption.
     """
-    stacked = sample.index.isin({name for entry in in_library for name in entry.stacked})
+    stacked = among(sample.index, {name for entry in in_library for name in entry.stacked})
     usable = sample["excluded"] == ""
     barred = ((sample["sample"] == "training") & ~stacked) | (
         usable & sample["bal"].isin(["yes", "possible"])
@@ -90,4 +93,4 @@ def may_train(sample: pd.DataFrame, in_library: Iterable[Candidate]) -> pd.Serie
     trusted = (
         sample["spectral_class"].isin(["QSO", ""]) & (sample["z"] > 0) & (sample["zwarning"] <= 0)
     )
-    return stacked | (usable & trusted & ~sample["object"].isin(sample["object"][barred]))
+    return stacked | (usable & trusted & ~in_any_epoch(barred, sample["object"]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from qsoanalysis.arrays import among
 from qsoanalysis.composites.members import warped_members
 from qsoanalysis.draws import draw
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -36,7 +37,7 @@ def bin_map(view: View) -> Iterator[Block]:
         return
     choice = view.choice("bin", "Bin", clustering.bins)
     clusters, places = clustering.bins[choice.value], view.result("maps").set_index("id")
-    places = places[places.index.isin(clusters.ids)]
+    places = places[among(places.index, clusters.ids)]
     roles = clustering.roles["role"][places.index]
     members, outliers, archetypes = (
         places[roles == role] for role in ("member", "outlier", "archetype")
