@@ -1,8 +1,4 @@
-"""Set cover: the cheapest columns that cover every row (Zhu 2016; B&D 3.1).
-
-Most of a quasar cover is decided before any search. A row whose options include all of another
-row's is covered for free, and a column that covers only part of what another does is never needed.
-"""
+"""Set cover: the cheapest columns that cover every row (Zhu 2016; B&D 3.1)."""
 
 import contextlib
 import io
@@ -13,10 +9,12 @@ import numpy as np
 
 from qsoanalysis.arrays import Bools, Floats, Ints
 from qsoanalysis.clustering import bits
+from qsoanalysis.clustering.reductions import reduced
 from qsoanalysis.clustering.settings import Solver
 from qsoanalysis.errors import InputError
 
 SEARCH_LIMIT = 150_000  # entries left after the reductions; above it HiGHS needs gigabytes
+ROWS = 1024  # that are unpacked at once
 NODE_LIMIT = 200  # a count, not a clock, so that every machine finds the same cover
 
 
@@ -48,58 +46,21 @@ def minimum_cover(covers: Bools, cost: Floats | None = None, *, solver: Solver =
 def cover_packed(by_row: Ints, by_column: Ints, rows: Bools, cost: Floats, solver: Solver) -> Cover:
     """Cover the rows marked in `rows`, given the packed matrix and its packed transpose."""
     reduce = solver == "highs"  # SetCoverPy gets the problem as Brodzeller & Dawson posed it
-    if reduce:
-        rows = _hardest_rows(by_row, by_column, rows)
-    # Of two equally good columns the cheaper stays, and then the one that covers more in all.
-    columns = np.lexsort((-bits.count(by_column), cost))
-    core = bits.unpack(by_row[rows], cost.size).take(columns, axis=1)
-    forced: list[int] = []
-    while core.size:
-        shape = core.shape
-        only = np.unique(core[core.sum(axis=1) == 1].argmax(axis=1))
-        forced += columns[only].tolist()
-        core = core[~core[:, only].any(axis=1)]
-        keep = _best_columns(core) if reduce else core.any(axis=0)
-        core, columns = core.compress(keep, axis=1), columns[keep]
-        if reduce:
-            core = core[_hardest_rows(bits.pack(core), bits.pack(core.T), np.ones(len(core), bool))]
-        if core.shape == shape:
-            break
+    forced, rows, columns = reduced(by_row, by_column, rows, cost, dominated=reduce)
+    core = np.empty((rows.size, columns.size), bool)
+    for first in range(0, rows.size, ROWS):
+        part = slice(first, first + ROWS)
+        core[part] = bits.unpack(by_row[rows[part]], cost.size).take(columns, axis=1)
 
     picked, bound = np.zeros(columns.size, bool), 0.0
     if len(core):
         search = _setcoverpy if not reduce else _highs if core.sum() <= SEARCH_LIMIT else _no_search
         picked, bound = search(core, cost[columns])
         picked = _complete(core, cost[columns], picked)
-    chosen = np.sort(np.concatenate([np.array(forced, int), columns[picked]]))
+    chosen = np.sort(np.concatenate([forced, columns[picked]]))
     total, bound = float(cost[chosen].sum()), bound + float(cost[forced].sum())
     whole = (cost == cost.round()).all()
     return Cover(chosen, total, min(total, float(math.ceil(bound - 1e-6)) if whole else bound))
-
-
-def _hardest_rows(by_row: Ints, by_column: Ints, rows: Bools) -> Bools:
-    """The rows left after dropping each whose columns include all of another's."""
-    rows = rows.copy()
-    for row in np.argsort(bits.count(by_row), kind="stable"):
-        if rows[row]:
-            rows &= ~_supersets(by_row, by_column, row)
-            rows[row] = True
-    return rows
-
-
-def _best_columns(core: Bools) -> Bools:
-    """The columns left after dropping each whose rows an earlier column covers too."""
-    by_row, by_column = bits.pack(core), bits.pack(core.T)
-    keep = core.sum(axis=0) > 0
-    for column in np.flatnonzero(keep).tolist():
-        keep[column] = _supersets(by_column, by_row, column).argmax() == column
-    return keep
-
-
-def _supersets(sets: Ints, transposed: Ints, index: int) -> Bools:
-    """Which of the packed sets contain every element of the one at `index`."""
-    holders = transposed[bits.unpack(sets[index], len(transposed))]
-    return bits.unpack(np.bitwise_and.reduce(holders, axis=0), len(sets))
 
 
 def _highs(core: Bools, cost: Floats) -> tuple[Bools, float]:

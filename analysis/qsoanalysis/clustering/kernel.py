@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from qsoanalysis.arrays import Floats, Ints
+from qsoanalysis.clustering.bits import ones
 from qsoanalysis.compiling import compiled_in_place, exp, inlined
 
 NO_DATA = np.float32(1e18)  # the variance of a masked pixel: huge, but far from overflowing
@@ -169,16 +170,6 @@ def level(pixels: Floats, flux: Floats, ivar: Floats, template: Floats, work: Fl
                 spectrum[0, pixel], spectrum[1, pixel] = work[2, pixel], work[3, pixel]
 
 
-@inlined
-def _ones(word: np.uint64) -> np.uint64:
-    """The number of set bits, in the form that compilers turn into one instruction."""
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    pairs = np.uint64(0x3333333333333333)
-    word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
-
-
 @compiled_in_place
 def tile(
     distances: Floats,
@@ -197,7 +188,7 @@ def tile(
             elif row > column or not lower:
                 common = np.uint64(0)
                 for word in range(good.shape[1]):
-                    common += _ones(good[row, word] & good[column, word])
+                    common += ones(good[row, word] & good[column, word])
                 if common >= min_pixels:
                     first, second = pixels[max(row, column)], pixels[min(row, column)]
                     distances[i, j] = _distance(first, second, work, common - 2.0)
