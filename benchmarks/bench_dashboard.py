@@ -37,6 +37,17 @@ _TIME = """async ([keys, selector, done]) => {
     return performance.now() - start
 }"""
 
+_PAINTED = """() => window.Bokeh?.documents[0]?.get_model_by_name("spectrum")
+    && Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name("spectrum"))
+    && Bokeh.index.roots.every((view) => view.has_finished())"""
+
+
+class _PaintedTab(Tab):
+    def go(self, url: str) -> None:
+        """The tests' way of waiting looks only twice a second."""
+        self.page.goto(url)
+        self.page.wait_for_function(_PAINTED, polling=25)
+
 
 def _key_times(tab: Tab, keys: list[str], count: int, pause: float = LOOKING) -> list[float]:
     times = []
@@ -71,7 +82,7 @@ def measure(study: Study) -> Iterator[Row]:
     with chromium() as browser:
         start = time.perf_counter()
         with Server.of(study) as server:
-            tab = Tab(browser, server.url)
+            tab = _PaintedTab(browser, server.url)
             yield within(
                 "dashboard: first page, from `qsoviz serve`", time.perf_counter() - start, 4
             )

@@ -3,6 +3,7 @@
 The analysis takes as long to import as a browser takes to start Bokeh, so the two overlap.
 """
 
+import asyncio
 import logging
 import threading
 from concurrent.futures import Future
@@ -31,9 +32,9 @@ def dashboard(folder: Path) -> pn.Column:
     waiting = Region(lambda event: None, html='<p class="block muted">Opening the study…</p>')
     page = stretching(pn.Column, waiting, height="100vh")
 
-    def fill() -> None:
+    async def fill() -> None:
         try:
-            workspace = opening.result()
+            workspace = await asyncio.wrap_future(opening)
             from qsoviz.dashboard.shell import new_shell
 
             page.objects = new_shell(workspace).parts

@@ -13,7 +13,7 @@ from qsoanalysis.arrays import Floats
 from qsoanalysis.eigenspectra.archetypes import Archetypes
 from qsoanalysis.eigenspectra.basis import Basis, trial_redshifts
 from qsoanalysis.eigenspectra.igm import EDGES
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra.lattice import SIZE, STEP, Grid
 from qsoanalysis.spectra.limits import MEGABYTE
 from qsoanalysis.spectra.rebin import rebin_flux
@@ -103,7 +103,7 @@ def write_archetypes(archetypes: Archetypes, path: Path, provenance: Provenance)
 
 @contextmanager
 def _opened(path: Path) -> Iterator["fits.HDUList"]:
-    from qsoanalysis.spectra.files import first_bytes, naming, open_fits
+    from qsoanalysis.spectra.files import first_bytes, open_fits
 
     with naming(path):
         first_bytes(path, 80)

@@ -8,8 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from qsoanalysis.arrays import Floats
+from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.prepare.settings import SelectionSettings
 
 REPEAT = "another spectrum of this object is used"
@@ -27,9 +28,16 @@ def flag_bals(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
         (balnicity == 0, "no", "measured"),
     ]
     conditions, flags, sources = zip(*cases, strict=True)
+    first = _first_case(conditions)
     return table.assign(
-        bal=np.select(conditions, flags, "unknown"), bal_source=np.select(conditions, sources, "")
+        bal=pd.array([*flags, "unknown"], "str").take(first),
+        bal_source=pd.array([*sources, ""], "str").take(first),
     )
+
+
+def _first_case(conditions: Sequence[pd.Series]) -> Ints:
+    """For each row, the place of the first that holds, or else their number."""
+    return np.select(conditions, range(len(conditions)), len(conditions))
 
 
 def select_samples(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataFrame:
@@ -52,7 +60,7 @@ def in_any_epoch(holds: pd.Series, objects: pd.Series) -> pd.Series:
     return pd.Series(np.isin(codes, codes[holds.to_numpy()]), objects.index)
 
 
-def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.ndarray, np.ndarray]:
+def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[ArrayLike, ArrayLike]:
     z, sn = table["z"], table["sn"]
     low, high = settings.bin_edges[0], settings.bin_edges[-1]
     test_low, test_high = settings.test_redshifts
@@ -64,7 +72,7 @@ def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.n
     bal = in_any_epoch(seen, table["object"])
     outside = f"redshift outside the test range, {test_low:g} to {test_high:g}"
     cases = [  # the first that holds decides
-        (table["excluded"] != "", "", table["excluded"]),
+        (table["excluded"] != "", "", ""),
         ((table["bal"] == "yes") & (table["bal_source"] == "verdict"), "bal", "tagged BAL"),
         (~table["spectral_class"].isin(["QSO", ""]), "", "not classed as a quasar"),
         (z.isna(), "", "no redshift"),
@@ -84,8 +92,9 @@ def _by_spectrum(table: pd.DataFrame, settings: SelectionSettings) -> tuple[np.n
     ]
     conditions, samples, reasons = zip(*cases, strict=True)
     otherwise = f"S/N below {settings.training_sn:g}, and {outside}"
-    reasons = tuple(np.asarray(reason, object) for reason in reasons)
-    return np.select(conditions, samples, ""), np.select(conditions, reasons, otherwise)
+    first = _first_case(conditions)
+    reason = pd.array([*reasons, otherwise], "str").take(first)
+    return pd.array([*samples, ""], "str").take(first), table["excluded"].where(first == 0, reason)
 
 
 def merge_small_bins(z: Floats, settings: SelectionSettings) -> tuple[float, ...]:

@@ -15,12 +15,12 @@ from urllib.parse import urlsplit
 import filelock
 import pooch
 
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.parallel import report
 from qsoanalysis.spectra import limits
 from qsoanalysis.spectra.catalogue import Catalogue
 from qsoanalysis.spectra.download import AbsentError, Downloader, DownloadError, Wanted
-from qsoanalysis.spectra.files import FITS_START, first_bytes, naming, open_fits
+from qsoanalysis.spectra.files import FITS_START, first_bytes, open_fits
 from qsoanalysis.spectra.formats import Skipped
 from qsoanalysis.spectra.ids import SDSS_ID
 from qsoanalysis.spectra.limits import MEGABYTE

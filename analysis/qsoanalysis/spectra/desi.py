@@ -8,10 +8,10 @@ import numpy as np
 from astropy.io import fits
 
 from qsoanalysis.arrays import Floats
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra import limits
 from qsoanalysis.spectra.facts import class_name, known_facts
-from qsoanalysis.spectra.files import naming, open_fits
+from qsoanalysis.spectra.files import open_fits
 from qsoanalysis.spectra.rebin import to_lattice
 from qsoanalysis.spectra.sdss import columns_of
 from qsoanalysis.spectra.spectrum import Spectrum

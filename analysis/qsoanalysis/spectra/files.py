@@ -16,22 +16,6 @@ FITS_START = b"SIMPLE  ="
 FITS_SUFFIXES = (".fits", ".fit", ".fts")
 
 
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Turn a failure to read `path` into an InputError."""
-    try:
-        yield
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{path}: there is no such file.") from None
-    except EOFError:
-        raise InputError(f"{path.name}: the file is cut short.") from None
-    except Exception as error:  # format libraries raise many types on damaged files
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
-        raise InputError(f"{path.name}: it can't be read ({cause.rstrip('. ')}).") from error
-
-
 def plain_name(path: Path) -> Path:
     """The file's name without `.gz`."""
     return Path(path.stem if path.suffix.lower() == ".gz" else path.name)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from astropy.io import fits
 
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra import limits, sdss
-from qsoanalysis.spectra.files import FITS_START, first_bytes, naming, open_fits
+from qsoanalysis.spectra.files import FITS_START, first_bytes, open_fits
 from qsoanalysis.spectra.quickfits import header_and_tables
 from qsoanalysis.spectra.spectrum import Spectrum
 

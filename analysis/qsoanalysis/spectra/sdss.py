@@ -10,10 +10,10 @@ import numpy as np
 from astropy.io import fits
 
 from qsoanalysis.arrays import Floats, Ints
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra import limits
 from qsoanalysis.spectra.facts import class_name, ebv_from_extinction, known_facts
-from qsoanalysis.spectra.files import naming, open_fits, plain_name
+from qsoanalysis.spectra.files import open_fits, plain_name
 from qsoanalysis.spectra.ids import id_within, sdss_id
 from qsoanalysis.spectra.lattice import SIZE, STEP
 from qsoanalysis.spectra.spectrum import Mask, Spectrum

@@ -19,7 +19,7 @@ from astropy.io import fits, votable
 from astropy.table import Table
 from pyarrow import csv
 
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra import delimited, limits
 from qsoanalysis.spectra.cells import ID_KEYS, texts
 from qsoanalysis.spectra.delimited import Keys, Layout, column_name, has_key
@@ -27,7 +27,6 @@ from qsoanalysis.spectra.files import (
     FITS_START,
     FITS_SUFFIXES,
     first_bytes,
-    naming,
     open_fits,
     read_text,
 )

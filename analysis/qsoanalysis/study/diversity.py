@@ -16,7 +16,7 @@ from qsoanalysis.diversity.results import Diversity
 from qsoanalysis.diversity.sample import prepared
 from qsoanalysis.diversity.sets import GLOBAL, EigenSet
 from qsoanalysis.diversity.settings import DiversitySettings
-from qsoanalysis.spectra.files import naming
+from qsoanalysis.errors import naming
 from qsoanalysis.study.reference import reference_file
 
 if TYPE_CHECKING:

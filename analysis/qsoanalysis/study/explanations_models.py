@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.errors import naming
 from qsoanalysis.fitting.builtin import Model, Template, builtin_models, with_templates
-from qsoanalysis.spectra.files import naming
 from qsoanalysis.study.reference import reference_file
 
 FILES = (
@@ -54,6 +53,8 @@ def _line_models(
 
 def _read_sdss(path: Path) -> tuple[Floats, Floats, list[str]]:
     """The wavelengths, rows and rows' names of one of the SDSS pipeline's template files."""
+    from astropy.io import fits  # slow to import
+
     with naming(path):
         rows, header = fits.getdata(path, header=True)
         wavelength = 10 ** (header["COEFF0"] + header["COEFF1"] * np.arange(rows.shape[1]))

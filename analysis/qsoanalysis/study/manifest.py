@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.section import Section
 from qsoanalysis.simulate.settings import Population
-from qsoanalysis.spectra.files import naming, read_text
+from qsoanalysis.spectra.files import read_text
 from qsoanalysis.spectra.limits import MEGABYTE
 
 FILE_NAME = "manifest.toml"  # in a folder that serves as a manifest, such as a release

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from qsoanalysis.errors import InputError
+from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra.archive import Archive
-from qsoanalysis.spectra.files import naming
 from qsoanalysis.spectra.read import Item, read_sources
 from qsoanalysis.spectra.spectrum import Facts, Spectrum
 from qsoanalysis.study.ingest import checksum
