@@ -3,8 +3,10 @@
 import hashlib
 import heapq
 from collections.abc import Iterable
+from functools import lru_cache
 
 
+@lru_cache(maxsize=2**17)
 def lot(name: str, purpose: str) -> int:
     """A 64-bit number that is fixed for one id and unrelated between purposes."""
     return int.from_bytes(hashlib.blake2b(f"{purpose}:{name}".encode(), digest_size=8).digest())

@@ -11,7 +11,7 @@ from qsoanalysis.arrays import Floats, Interval
 from qsoanalysis.lines.lists import ABSORPTION, EMISSION
 from qsoanalysis.lines.troughs import runs
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP
-from qsoanalysis.spectra.smoothing import smooth, smoothed_ivar
+from qsoanalysis.spectra.smoothing import running_median, smooth, smoothed_ivar
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 from qsoanalysis.vetting.verdict import System
 from qsoviz.plots import theme
@@ -191,8 +191,7 @@ class Scene:
     @cached_property
     def _steady(self) -> Floats:
         """The flux without spikes: a running median of seven pixels, then smoothed."""
-        flux = np.pad(self.spectrum.flux * (self.spectrum.ivar > 0), 3, mode="reflect")
-        median = np.sort(np.lib.stride_tricks.sliding_window_view(flux, 7))[:, 3]
+        median = running_median(self.spectrum.flux * (self.spectrum.ivar > 0), 1, 7, True)
         return smooth(median, self.spectrum.ivar, max(self._sigma, 1.5))
 
 

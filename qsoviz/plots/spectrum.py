@@ -92,13 +92,11 @@ class SpectrumFigure:
         self._band = ColumnDataSource(dict.fromkeys(("x", "low", "high"), NOTHING))
         plot.varea("x", "low", "high", source=self._band, color=MODEL_COLOURS[0], alpha=0.25)
         self._sky, self._error, self._flux = _source(), _source(), _source()
-        plot.line("x", "y", source=self._sky, color=theme.SKY, alpha=0.7, y_range_name="height")
-        plot.line("x", "y", source=self._error, color=theme.GREY, alpha=0.8)
-        self._flux_line = plot.line("x", "y", source=self._flux)
+        _line(plot, self._sky, color=theme.SKY, alpha=0.7, y_range_name="height")
+        _line(plot, self._error, color=theme.GREY, alpha=0.8)
+        self._flux_line = _line(plot, self._flux)
         self._ink.append(self._flux_line.glyph)
-        self._models = [
-            plot.line("x", "y", source=_source(), color=colour) for colour in MODEL_COLOURS
-        ]
+        self._models = [_line(plot, _source(), color=colour) for colour in MODEL_COLOURS]
         for each in (plot, self.strip):
             select = BoxSelectTool(dimensions="width", renderers=[each.scatter([], [])])
             wheel = WheelZoomTool(dimensions="width")
@@ -111,14 +109,14 @@ class SpectrumFigure:
         self.strip.xaxis.ticker.desired_num_ticks = 9
         self.strip.xgrid.visible = False
         self._strip, self._flagged = _source(), _source()
-        self.strip.line("x", "y", source=self._strip, color=theme.BLUE)
+        _line(self.strip, self._strip, color=theme.BLUE)
         self.strip.scatter("x", "y", source=self._flagged, color=theme.PINK, size=4)
 
     def _draw_zoom(self, plot: Any, name: str) -> ColumnDataSource:
-        source = ColumnDataSource(dict.fromkeys(("x", "flux", "model"), NOTHING))
+        source = ColumnDataSource({"x": [], "flux": [], "model": []})
         plot.vspan([0], color=theme.GREY, alpha=0.55)
-        self._ink.append(plot.line("x", "flux", source=source).glyph)
-        plot.line("x", "model", source=source, color=MODEL_COLOURS[0])
+        self._ink.append(plot.multi_line("x", "flux", source=source).glyph)
+        plot.multi_line("x", "model", source=source, color=MODEL_COLOURS[0])
         plot.update(min_border_left=58 if plot is self.zooms[0] else 12, min_border_top=6)
         plot.xaxis.axis_label = f"Velocity from {name} (1,000 km/s)"
         plot.yaxis.visible = plot.grid.visible = False
@@ -150,7 +148,8 @@ class SpectrumFigure:
         absorbed = (scene.spectrum.mask & np.uint8(Mask.NARROW_ABSORPTION) > 0) & (
             scene.strip_kind == "filter"
         )
-        _put(self._flagged, x[absorbed], values[absorbed] if absorbed.any() else None)
+        if absorbed.any() or len(self._flagged.data["x"]):
+            self._flagged.data = {"x": x[absorbed], "y": values[absorbed]}
         self.strip.y_range.update(start=low, end=high)
         self.strip.yaxis.axis_label = label
         self.strip.xaxis.axis_label = theme.REST if scene.at_rest else theme.OBSERVED
@@ -183,9 +182,9 @@ class SpectrumFigure:
         flux = scene.flux[part]
         model = next((curve[part] for curve in scene.curves.values()), flux * np.nan)
         source.data = {
-            "x": (scene.x[part] / centre - 1) * SPEED_OF_LIGHT / 1e3,
-            "flux": flux,
-            "model": model,
+            "x": [(scene.x[part] / centre - 1) * SPEED_OF_LIGHT / 1e3],
+            "flux": [flux],
+            "model": [model],
         }
         low, high = scene.y_range(window, from_zero=False)
         plot.y_range.update(start=low, end=high)
@@ -224,16 +223,21 @@ def scene_data(scene: Scene) -> pd.DataFrame:
 
 
 def _source() -> ColumnDataSource:
-    return ColumnDataSource({"x": NOTHING, "y": NOTHING})
+    return ColumnDataSource({"x": [], "y": []})
+
+
+def _line(plot: Any, source: ColumnDataSource, **style: Any) -> Any:
+    """As a `line`, Bokeh would sort every pixel into a spatial index, for each new spectrum."""
+    return plot.multi_line("x", "y", source=source, **style)
 
 
 def _put(source: ColumnDataSource, x: np.ndarray, y: np.ndarray | None, step: int = 1) -> None:
     if y is not None:
         x, y = x[::step], y[::step]
         drawn = np.isfinite(y) | np.isfinite(np.roll(y, 1))  # one NaN marks a gap of any length
-        source.data = {"x": x[drawn], "y": y[drawn]}
+        source.data = {"x": [x[drawn]], "y": [y[drawn]]}
     elif len(source.data["x"]):
-        source.data = {"x": NOTHING, "y": NOTHING}
+        source.data = {"x": [], "y": []}
 
 
 def _sky_shape(sky: np.ndarray) -> np.ndarray:

@@ -48,8 +48,8 @@ class Clustering:
 
     def clusters_of(self, name: str) -> list[str]:
         """The archetypes of the clusters that a spectrum is in, the nearest first."""
-        rows = self.memberships[self.memberships["member"] == name]
-        return rows.sort_values("distance", kind="stable")["archetype"].tolist()
+        rows = self.memberships.iloc[np.flatnonzero(self.memberships["member"].array == name)]
+        return [each for _, each in sorted(zip(rows["distance"], rows["archetype"], strict=True))]
 
     @property
     def outliers(self) -> list[str]:

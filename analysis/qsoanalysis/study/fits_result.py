@@ -31,15 +31,15 @@ class Fits:
         """The table without rejected spectra. Every statistic is of these rows."""
         return self.table[~self.table["rejected"]]
 
-    @property
+    @cached_property
     def summary(self) -> pd.DataFrame:
         return statistics.percentiles(self.kept, ["sample", "basis"], self.settings)
 
-    @property
+    @cached_property
     def ratios(self) -> pd.DataFrame:
         return statistics.chi2_ratios(self.kept, STUDY)
 
-    @property
+    @cached_property
     def variants(self) -> pd.DataFrame:
         """Table 3."""
         table = self.variant_fits
@@ -47,28 +47,28 @@ class Fits:
         table = table.iloc[order.argsort(kind="stable")]
         return statistics.percentiles(table, ["variant", "basis"], self.settings)
 
-    @property
+    @cached_property
     def sizes(self) -> pd.DataFrame:
         """What each further eigenspectrum gains in chi-square and costs in delta chi-square."""
         table = self.size_fits.assign(eigenspectra=self.size_fits["n_vectors"] - 1)
         table = statistics.percentiles(table, ["eigenspectra"], self.settings)
         return table.sort_values("eigenspectra", ignore_index=True)
 
-    @property
+    @cached_property
     def offsets(self) -> pd.DataFrame:
         return statistics.offsets(self.kept)
 
-    @property
+    @cached_property
     def offsets_by_bin(self) -> pd.DataFrame:
         """Figure 9, in which the two halves of the BAL sample are one."""
         whole = self.kept["sample"].str.replace(r"^BAL.*", "BAL", regex=True)
         return statistics.offsets_by_bin(self.kept.assign(sample=whole), self.settings)
 
-    @property
+    @cached_property
     def regions(self) -> pd.DataFrame:
         return statistics.regions_by_bin(self.kept[self.kept["sample"] == STANDARD], self.settings)
 
-    @property
+    @cached_property
     def coefficients(self) -> pd.DataFrame:
         """`id`, `offset` from Mg II, and `c1`, `c2`, ... over the mean's coefficient."""
         table = self.final_fits[self.final_fits["z_mg_ii"].notna()]
@@ -77,13 +77,13 @@ class Fits:
         offset = velocity_offset(table["z"], table["z_mg_ii"])
         return table.filter(["id", "subtype"]).assign(offset=offset).join(ratios)
 
-    @property
+    @cached_property
     def rejected(self) -> pd.DataFrame:
         """The fits at the edge of the range, or without data, that had a spectrum rejected."""
         rows = self.table["zwarn"] & statistics.REJECTING > 0
         return self.table.loc[rows, ["id", "sample", "basis", "z", "z_catalog", "warning"]]
 
-    @property
+    @cached_property
     def disagreements(self) -> pd.DataFrame:
         return statistics.disagreements(self.kept, STUDY, self.settings)
 

@@ -167,7 +167,7 @@ def one_cluster(view: View) -> Iterator[Block]:
         droppable=name,
     )
     shared = (
-        clusters.memberships[clusters.memberships["member"].isin(members["member"])]["archetype"]
+        clusters.memberships[among(clusters.memberships["member"], members["member"])]["archetype"]
         .value_counts()
         .drop(name)
     )

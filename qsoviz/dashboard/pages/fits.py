@@ -41,7 +41,7 @@ UNTESTED = Note(
 
 def _colours(fits: Fits) -> dict[str, str]:
     """Each basis has the colour of its model in the viewer."""
-    names = dict.fromkeys([STUDY, *fits.table["basis"]])
+    names = dict.fromkeys([STUDY, *fits.table["basis"].unique()])
     return {
         name: MODEL_COLOURS[number % len(MODEL_COLOURS)] for number, name in enumerate(names)
     } | {"Catalogue": theme.GREY}
