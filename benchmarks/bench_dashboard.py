@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -111,6 +112,19 @@ def measure(study: Study) -> Iterator[Row]:
             yield _percentile(
                 "dashboard: save a verdict and go on", _key_times(tab, ["8", "Enter"], TIMED // 2)
             )
+            tab.context.close()
+
+
+def at_a_glance(size: str, study: Study) -> Iterator[Row]:
+    """The first page and the next spectrum, for sizes of study that have no targets."""
+    with chromium() as browser:
+        start = time.perf_counter()
+        with Server.of(study) as server:
+            tab = _PaintedTab(browser, server.url + "?page=outliers&queue=training")
+            yield within(f"{size}: the dashboard's first page", time.perf_counter() - start, None)
+            tab.page.wait_for_timeout(10_000)
+            row = _percentile(f"{size}: next spectrum", _key_times(tab, ["ArrowRight"], 50))
+            yield replace(row, target="", met=True)
             tab.context.close()
 
 

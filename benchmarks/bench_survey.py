@@ -3,6 +3,8 @@
 import shutil
 from collections.abc import Iterator
 
+from benchmarks.bench_dashboard import at_a_glance
+from benchmarks.commands import exports, step, verdicts_to_basis
 from benchmarks.studies import TRAINING, command, mocks, scratch
 from benchmarks.timing import Row
 from qsoanalysis import Study
@@ -27,6 +29,12 @@ def run() -> Iterator[Row]:
         "20 min, 8 GB",
         met,
     )
-    cost = command("run", study.folder, "--until", "basis")
-    yield Row(f"{spectra:,} training spectra: on to the basis", str(cost), "", "", "", True)
-    shutil.rmtree(study.folder)
+    size, folder = "survey size", study.folder
+    for stage, work in (("basis", "on to the basis"), ("diversity", "the rest of `run`")):
+        yield step(f"{size}: {work}", None, "run", folder, "--until", stage)
+    yield step(f"{size}: `run` with nothing to do", 2, "run", folder)
+    yield step(f"{size}: `status`", 0.5, "status", folder)
+    yield from exports(size, folder, None)
+    yield from at_a_glance(size, study)
+    yield from verdicts_to_basis(size, study, None)
+    shutil.rmtree(folder)

@@ -30,6 +30,7 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def within(work: str, took: float, limit: float, ours: str = "") -> Row:
-    """A row for a wait that has a limit in seconds, and no peer."""
-    return Row(work, ours or f"{took:.3g} s", "", "", f"{limit:g} s", took <= limit)
+def within(work: str, took: float, limit: float | None, ours: str = "") -> Row:
+    """A row for a wait that may have a limit in seconds, and has no peer."""
+    target, met = (f"{limit:g} s", took <= limit) if limit else ("", True)
+    return Row(work, ours or f"{took:.3g} s", "", "", target, met)

@@ -9,7 +9,7 @@ import math
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -27,10 +27,11 @@ _TAYLOR = tuple(1 / math.factorial(n) for n in range(10))
 
 def _compile(function: Function, **options: Any) -> Function:
     """Numba's cache misses changes to a callee in another file, so they change the cached name."""
-    callees = [each.__qualname__ for each in function.__globals__.values() if is_jitted(each)]
+    known = function.__globals__.values()
+    callees = [each.py_func.__qualname__ for each in known if is_jitted(each)]
     source = Path(inspect.getfile(function)).read_bytes()
     function.__qualname__ += f"_{zlib.crc32(source + repr(callees).encode()):x}"
-    return njit(function, **_OPTIONS, **options)
+    return cast(Function, njit(function, **_OPTIONS, **options))
 
 
 def compiled(function: Function) -> Function:

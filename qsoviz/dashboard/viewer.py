@@ -177,7 +177,15 @@ def _chips(state: State) -> list[tuple[str, bool]]:
                 analysis.clustering.roles["role"].get(name) if "clusters" in state.ready else None
             )
             chips.append(
-                (role or (f"{row['sample']} sample" if row["sample"] else row["reason"]), False)
+                (
+                    role
+                    or (
+                        f"{row['sample'].replace('bal', 'BAL')} sample"
+                        if row["sample"]
+                        else row["reason"]
+                    ),
+                    False,
+                )
             )
     return [*chips, *[("dust unknown", True)] * (math.isnan(facts.ebv) and not facts.dereddened)]
 

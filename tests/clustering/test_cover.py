@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from qsoanalysis import InputError, minimum_cover
-from qsoanalysis.clustering import cover
+from qsoanalysis.clustering import bits, cover
+from qsoanalysis.clustering.reductions import reduced
 
 
 def near(count, radius, seed=0):
@@ -46,6 +47,17 @@ def test_a_cover_too_large_to_search_is_whole_and_bounds_its_own_excess(monkeypa
     found = minimum_cover(covers)
     assert covers[:, found.chosen].any(axis=1).all()
     assert found.lower_bound <= least <= found.cost < 1.2 * least
+
+
+def test_no_row_or_column_that_the_reductions_leave_is_forced_or_dominated():
+    covers = near(700, 0.6)
+    packed, everyone = bits.pack(covers), np.ones(700, bool)
+    forced, rows, columns = reduced(packed, packed, everyone, np.ones(700), dominated=True)
+    core = covers[np.ix_(rows, columns)].astype(int)
+    assert forced.size and core.size and not covers[np.ix_(rows, forced)].any()
+    assert core.sum(axis=1).min() > 1
+    assert (core @ (1 - core).T == 0).sum() == len(rows)  # each row lies within itself alone
+    assert not np.tril(core.T @ (1 - core) == 0, -1).any()  # no column within an earlier one
 
 
 def test_setcoverpy_covers_silently_and_leaves_the_global_generator_alone(capsys):

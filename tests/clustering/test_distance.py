@@ -98,6 +98,8 @@ def test_the_matrix_is_symmetric_across_tiles_and_packs_to_the_same_neighbours()
     assert (distances == distances.T).all() and not distances.diagonal().any()
     levelled, everyone = Levelled.of(GRID.wavelength[::20], flux, ivar, flux[0], 20), np.arange(150)
     assert (levelled.between(everyone, everyone) == levelled.among(everyone)).all()
+    rows_, columns = np.nonzero(distances < 1)
+    assert (levelled.of_pairs(rows_, columns) == levelled.among(everyone)[rows_, columns]).all()
     assert (
         bits.unpack(levelled.neighbours(everyone, 1.0), 150) == (levelled.among(everyone) < 1)
     ).all()

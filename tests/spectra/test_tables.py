@@ -57,6 +57,16 @@ def test_a_table_with_no_rows_survives(tmp_path, suffix):
     assert table_ids(read_table(tmp_path / f"a{suffix}")) == []
 
 
+def test_a_csv_keeps_every_digit_and_has_quotes_only_if_some_text_needs_them():
+    table = pd.DataFrame(
+        {"id": ["a", "b"], "z": [0.1 + 0.2, np.nan], "bal": [True, False], "note": ["", None]}
+    )
+    assert table_bytes(table) == b"id,z,bal,note\r\na,0.30000000000000004,True,\r\nb,,False,\r\n"
+    table = table.assign(note=["x, y", 'said "no"']).rename(columns={"z": "z, fitted"})
+    back = pd.read_csv(io.BytesIO(table_bytes(table)), float_precision="round_trip")
+    pd.testing.assert_frame_equal(back, table)
+
+
 def test_no_text_in_a_csv_starts_like_a_formula_and_numbers_keep_their_sign():
     comments = ["=cmd()", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"]
     content = table_bytes(pd.DataFrame({"comment": comments, "dec": -1.5})).decode()

@@ -43,10 +43,12 @@ def minimum_cover(covers: Bools, cost: Floats | None = None, *, solver: Solver =
     return Cover(np.union1d(cover.chosen, np.flatnonzero(cost == 0)), cover.cost, cover.lower_bound)
 
 
-def cover_packed(by_row: Ints, by_column: Ints, rows: Bools, cost: Floats, solver: Solver) -> Cover:
-    """Cover the rows marked in `rows`, given the packed matrix and its packed transpose."""
+def cover_packed(
+    by_row: Ints, by_column: Ints, wanted: Bools, cost: Floats, solver: Solver
+) -> Cover:
+    """Cover the rows that are `wanted`, given the packed matrix and its packed transpose."""
     reduce = solver == "highs"  # SetCoverPy gets the problem as Brodzeller & Dawson posed it
-    forced, rows, columns = reduced(by_row, by_column, rows, cost, dominated=reduce)
+    forced, rows, columns = reduced(by_row, by_column, wanted, cost, dominated=reduce)
     core = np.empty((rows.size, columns.size), bool)
     for first in range(0, rows.size, ROWS):
         part = slice(first, first + ROWS)

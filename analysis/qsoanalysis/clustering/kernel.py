@@ -137,9 +137,10 @@ def _distance(first: Floats, second: Floats, work: Floats, freedom: float) -> fl
     # The Hessian is wrong by a share that grows with the residuals. The parabola's minimum is
     # wrong at first order in that share and in the step, and the true value there only at second.
     share, reach = ROUGHNESS * np.sqrt(sums[0] / sums[3]), abs(a) + abs(b)
-    allowed = _allowed(sums[0] - fall, freedom)
+    predicted = np.float64(sums[0]) - fall
+    allowed = _allowed(predicted, freedom)
     if error + share * fall <= allowed:
-        return (sums[0] - fall) / freedom
+        return predicted / freedom
     if not (error < np.inf and reach < 2 * SMALL):
         a = b = 0.0
     elif 4 * (reach * error + share * share * fall) <= allowed:

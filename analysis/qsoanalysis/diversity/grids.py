@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from qsoanalysis.arrays import Bools, Floats, Ints
+from qsoanalysis.compiling import compiled
 from qsoanalysis.diversity.settings import Window
 from qsoanalysis.parallel import batches, on_threads
 from qsoanalysis.spectra.lattice import STEP
@@ -80,7 +80,7 @@ def rebinned(ids: Sequence[str], load: Callable[[str], Spectrum], wavelength: Fl
     return Rows(tuple(ids), wavelength, flux, ivar)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _average(old: Floats, edges: Floats, flux: Floats, ivar: Floats) -> None:
     """The mean of good old pixels between `edges`, where old pixel i runs from i to i + 1.
 

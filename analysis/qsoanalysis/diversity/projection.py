@@ -8,9 +8,9 @@ changes nothing where the data are good.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled
 from qsoanalysis.diversity.grids import BATCH, observed_span
 from qsoanalysis.parallel import on_threads
 
@@ -85,7 +85,7 @@ def amplitudes(flux: Floats, ivar: Floats, shape: Floats) -> Floats:
     return (flux * ivar) @ shape / np.where(norm > 0, norm, 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled
 def _solve(triangles: Floats, precision: Floats, sums: Floats) -> None:
     """Overwrite `sums` with the solutions, by Cholesky on packed lower triangles."""
     size = precision.size

@@ -59,9 +59,10 @@ class Diversity:
         found = self.sets[name]
         unit = found.unit_coefficients
         columns = {f"a{place + 1}": unit[:, place] for place in range(unit.shape[1])}
-        facts = self.quasars.set_index("id").loc[list(found.ids), ["z", "absolute_mag", "bal"]]
+        rows = pd.Index(self.quasars["id"], object).get_indexer(pd.Index(found.ids, object))
+        facts = self.quasars[["id", "z", "absolute_mag", "bal"]].iloc[rows].reset_index(drop=True)
         scale = np.linalg.norm(found.coefficients, axis=1)
-        return pd.concat([facts.reset_index(), pd.DataFrame({"scale": scale, **columns})], axis=1)
+        return pd.concat([facts, pd.DataFrame({"scale": scale, **columns})], axis=1)
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -99,7 +99,7 @@ def pixel_average(values: Floats, offset: float = 0.0) -> Floats:
 
     This is redrock's trapezoidal rebinning, for offsets of up to half a pixel.
     """
-    rows = np.require(values, float, "CW").reshape(-1, values.shape[-1])
+    rows = np.require(values, float, ["C", "W"]).reshape(-1, values.shape[-1])
     return _three_point(rows, (0.5 + offset) ** 2 / 2, (0.5 - offset) ** 2 / 2).reshape(
         values.shape
     )

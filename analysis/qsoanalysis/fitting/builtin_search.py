@@ -10,12 +10,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-import numba
 import numpy as np
 from scipy import fft
 from scipy.ndimage import maximum_filter1d
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled
 from qsoanalysis.fitting.builtin import REST, Kind, Model, typical_quasar
 from qsoanalysis.lines.absorbers_depth import noise_inflation
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP, Grid, position
@@ -206,7 +206,7 @@ def _prepared(model: Model) -> tuple[Floats, int, np.ndarray, np.ndarray]:
     return np.arange(low, high + 1.0), length, fft.rfft(vectors, length), fft.rfft(products, length)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled
 def _solve(matrix: Floats, sums: Floats, priors: Floats, solution: Floats, gain: Floats) -> None:
     """Non-negative least squares under Gaussian priors, by coordinate descent on all trials.
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from operator import mul
 from typing import Any
 
@@ -22,6 +23,7 @@ from qsoanalysis.spectra.spectrum import Spectrum
 ROUNDING = 1e-12  # relative error of the sums, with room to spare
 SHARP = 300 / PIXEL_VELOCITY  # a redshift known better than this is simply the lowest point
 NEARBY = 2000 / PIXEL_VELOCITY  # the Gaussian within which probability is gathered
+TOGETHER = 32  # spectra that take a step in turn, so that its code stays in the processor's cache
 CONTINUUM_DEGREE = 3  # of the polynomial that stands in where the basis doesn't reach
 
 
@@ -55,8 +57,10 @@ class Scanner:
         self.floor = ROUNDING * np.max(basis.vectors**2, axis=1)
 
     def __call__(self, spectra: Sequence[Spectrum]) -> list[list[Minimum]]:
-        curves = list(self.curves(spectra))  # step by step, each stays in the processor's cache
-        return list(map(self.minima, curves))
+        curves, found = self.curves(spectra), []
+        while few := list(islice(curves, TOGETHER)):
+            found += list(map(self.minima, few))
+        return found
 
     def curves(self, spectra: Sequence[Spectrum]) -> Iterator[Curve]:
         return map(self._curve, spectra, self.correlator.sums(spectra, self.shifts))

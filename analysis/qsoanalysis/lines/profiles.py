@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qsoanalysis.arrays import Floats
+from qsoanalysis.compiling import compiled
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, STEP, Grid
 
 FWHM_PER_SIGMA = 2.3548
@@ -24,7 +24,7 @@ def gaussians(grid: Grid, centre: ArrayLike, sigma: ArrayLike, area: ArrayLike) 
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _sum(size: int, centres: Floats, sigmas: Floats, areas: Floats) -> Floats:
     total = np.zeros(size)
     for line in range(centres.size):

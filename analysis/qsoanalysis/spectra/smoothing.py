@@ -81,8 +81,8 @@ def running_median(values: Floats, step: int, points: int, reflect: bool) -> Flo
     padded = np.zeros(size + 2 * half, np.float32)
     for place in range(padded.size):
         at = place - half
-        while reflect and not 0 <= at < size:
-            at = -1 - at if at < 0 else 2 * size - 1 - at
+        if reflect and not 0 <= at < size:
+            at = min(at % (2 * size), (-1 - at) % (2 * size))
         padded[place] = values[step * min(max(at, 0), size - 1)]
     # All windows at once, each new point is inserted in the sorted smaller half of those before.
     ranks = np.zeros((half + 2) * size, np.float32)

@@ -151,4 +151,4 @@ def stack(spectra: Sequence[Spectrum], grid: Grid) -> tuple[Floats, Floats]:
 
 def signal_to_noise(flux: Floats, ivar: Floats) -> float:
     """The mean of flux x sqrt(ivar) over good pixels; 0 if there are none."""
-    return float((flux * np.sqrt(ivar)).sum()) / max(np.count_nonzero(ivar > 0), 1)
+    return float((flux * np.sqrt(ivar)).sum()) / (int(np.count_nonzero(ivar > 0)) or 1)

@@ -235,18 +235,17 @@ def _fits_text(cell: str) -> str:
 
 def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
     """Arrow is ten times faster than pandas. It quotes all text or none."""
-    columns, quoted = {}, False
-    for name in table:
-        if pd.api.types.is_numeric_dtype(table[name]) and not pd.api.types.is_bool_dtype(
-            table[name]
-        ):
-            columns[str(name)] = pa.array(table[name], from_pandas=True)
-            continue
-        risky = re.compile(_FORMULA_OR_REMARK if name == table.columns[0] else _FORMULA)
-        codes, cells = table[name].astype(str).fillna("").factorize()
-        words = [f"'{each}" if risky.match(each) else each for each in cells.tolist()]
-        columns[str(name)] = pa.array([each or None for each in words], pa.string()).take(codes)
-        quoted = quoted or bool(_NEEDS_QUOTES.search("".join(words)))
+    columns, quoted, text_columns = {}, False, _text_columns(table)
+    for name, cells in table.items():
+        if name in text_columns:
+            risky = re.compile(_FORMULA_OR_REMARK if name == table.columns[0] else _FORMULA)
+            codes, distinct = cells.astype(str).fillna("").factorize()
+            words = [f"'{each}" if risky.match(each) else each for each in distinct.tolist()]
+            column = pa.array([each or None for each in words], pa.string()).take(codes)
+            quoted = quoted or bool(_NEEDS_QUOTES.search("".join(words)))
+        elif (column := pa.array(cells, from_pandas=True)).type == pa.bool_():
+            column = pa.array(["False", "True"]).take(column.cast(pa.int8()))
+        columns[str(name)] = column
     options = csv.WriteOptions(
         eol="\r\n",
         quoting_style="needed" if quoted else "none",

@@ -21,7 +21,9 @@ def moved(before: Analysis, after: Analysis) -> pd.DataFrame:
 
 def _places(analysis: Analysis) -> pd.Series:
     sample, roles = analysis.sample, analysis.clustering.roles
-    places = (sample["sample"] + " sample").where(sample["sample"] != "", sample["reason"])
+    places = (sample["sample"].replace("bal", "BAL") + " sample").where(
+        sample["sample"] != "", sample["reason"]
+    )
     places[roles.index] = roles["role"] + " in " + roles["bin"]
     singles = [
         each.candidate.archetype

@@ -1,5 +1,7 @@
 """The `diversity` export: each set's eigenspectra and coefficients, and every table."""
 
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,19 +30,22 @@ def write_diversity(analysis: "Analysis", folder: Path, filters: Filters) -> Non
         mean = result.whole.average
         columns = ("wavelength", "mean", "geometric", "count")
         tables["composites"] = pd.DataFrame({name: getattr(mean, name) for name in columns})
-    for found in result.solved():
+
+    def write_csv(name: str, table: pd.DataFrame) -> None:
+        write_table(marked(analysis, table), folder / f"{name}.csv")
+
+    def write_set(found: EigenSet) -> None:
         assert found.modes
         stem = f"eigenspectra_{found.name}"
+        write_csv(f"coefficients_{found.name}", result.coefficients(found.name))
         basis = as_basis(found, found.modes.leading(analysis.settings.diversity.basis_modes))
         write_template(basis, folder / f"{stem}.fits", provenance)
         _append_modes(folder / f"{stem}.fits", found, found.modes)
         _write_text(folder / f"{stem}.txt", found, found.modes, provenance)
-        tables[f"coefficients_{found.name}"] = result.coefficients(found.name)
 
-    def write(name: str) -> None:
-        write_table(marked(analysis, tables[name]), folder / f"{name}.csv")
-
-    list(on_threads(write, sorted(tables, key=lambda name: -tables[name].size)))
+    jobs = [partial(write_set, found) for found in result.solved()]
+    jobs += [partial(write_csv, *named) for named in tables.items()]
+    list(on_threads(call, jobs))
 
 
 def _append_modes(path: Path, found: EigenSet, modes: Modes) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, product
+from operator import call
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -53,8 +54,13 @@ class _Group:
 
 def fits(analysis: "Analysis") -> Fits:
     samples, settings = tested_samples(analysis), analysis.settings.fitting
-    groups, notes = _groups(analysis, samples.index.tolist())
-    known = known_of(analysis, [name for group in groups for name in group.ids])
+    served = list(by_set(analysis, samples.index.tolist()))
+    # Worker processes measure Mg II while the folds are trained here.
+    jobs = (
+        partial(known_of, analysis, [name for _, ids in served for name in ids]),
+        partial(_groups, analysis, served),
+    )
+    known, (groups, notes) = on_threads(call, jobs)
     known.insert(1, "sample", samples[known["id"]].to_numpy())
 
     def joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -113,19 +119,20 @@ def by_set(analysis: "Analysis", ids: Sequence[str]) -> Iterator[tuple[Eigenspec
         yield each, z.index[inside].tolist()
 
 
-def _groups(analysis: "Analysis", ids: Sequence[str]) -> tuple[list[_Group], tuple[str, ...]]:
+def _groups(
+    analysis: "Analysis", sets: Sequence[tuple[Eigenspectra, list[str]]]
+) -> tuple[list[_Group], tuple[str, ...]]:
     groups, objects, folds = [], analysis.sample["object"], folds_of(analysis)
     notes = [] if analysis.stage(bases).sets else ["There is no basis to test."]
-    for final, served in by_set(analysis, ids):
+    for final, served in sets:
         contest = Contest.of(analysis, final.basis)
         notes += contest.notes
         seen = objects[served].isin(objects[list(final.ids)])
-        by_fold = list(seen.groupby(folds[served].where(seen, 0)).groups.items())
-        trained = on_threads(partial(_trained, contest, final), by_fold)
-        for (fold, names), own in zip(by_fold, trained, strict=True):
-            if own:
+        for fold, names in seen.groupby(folds[served].where(seen, 0)).groups.items():
+            try:
+                own = train(analysis, contest.span, set(objects[names])) if fold else final
                 groups.append(_Group(contest, names.tolist(), own, final, int(fold)))
-            else:
+            except InputError:
                 notes.append(
                     f"{len(names)} spectra aren't tested: no basis can be made without them."
                 )
@@ -135,17 +142,6 @@ def _groups(analysis: "Analysis", ids: Sequence[str]) -> tuple[list[_Group], tup
                 "with one that was trained without it."
             )
     return groups, tuple(dict.fromkeys(notes))
-
-
-def _trained(
-    contest: Contest, final: Eigenspectra, group: tuple[int, pd.Index]
-) -> Eigenspectra | None:
-    fold, names = group
-    objects = set(contest.analysis.sample["object"][names])
-    try:
-        return train(contest.analysis, contest.span, objects) if fold else final
-    except InputError:
-        return None
 
 
 def _plain(group: _Group) -> list[pd.DataFrame]:

@@ -35,7 +35,7 @@ from qsoanalysis.study.store import Store
 if TYPE_CHECKING:
     from qsoanalysis.study.analysis import Analysis
 
-CHUNK = 512  # spectra in a task
+CHUNK = 1000  # spectra in a task
 NO_PUBLISHED = (
     "No published basis was found, so the comparison is with a control made the way B12 was, from "
     "this study's own spectra. `qsoviz fetch` adds B12, Brodzeller & Dawson's basis and DESI's."
