@@ -1,5 +1,6 @@
 import threading
 
+import pandas as pd
 import pytest
 
 from qsoanalysis import Study
@@ -41,5 +42,5 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(qsoviz, tmp_path):
         texts = []
         for name in ("local", "remote"):
             Study.open(tmp_path / name).export(what, path := tmp_path / f"{name}-{what}.csv")
-            texts.append(path.read_text("utf-8").replace(f",{name},", ","))
+            texts.append(pd.read_csv(path, dtype=str).replace(name, "the study").to_csv())
         assert texts[0] == texts[1]

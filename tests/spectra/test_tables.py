@@ -63,7 +63,7 @@ def test_a_csv_keeps_every_digit_and_has_quotes_only_if_some_text_needs_them():
     )
     assert table_bytes(table) == b"id,z,bal,note\r\na,0.30000000000000004,True,\r\nb,,False,\r\n"
     table = table.assign(note=["x, y", 'said "no"']).rename(columns={"z": "z, fitted"})
-    back = pd.read_csv(io.BytesIO(table_bytes(table)), float_precision="round_trip")
+    back = pd.read_csv(io.BytesIO(table_bytes(table)))
     pd.testing.assert_frame_equal(back, table)
 
 

@@ -106,7 +106,8 @@ def test_no_spectrum_is_tested_with_a_basis_that_learnt_from_its_object(copy, re
     copy.record([said(name, tags=("peculiar",)) for name in outliers])
     analysis = copy.analysis()
     objects = analysis.sample["object"]
-    groups, _ = fits_stage._groups(analysis, fits_stage.tested_samples(analysis).index.tolist())
+    served = fits_stage.by_set(analysis, fits_stage.tested_samples(analysis).index.tolist())
+    groups, _ = fits_stage._groups(analysis, list(served))
     assert set(outliers) <= set(eigenspectra(copy).ids)
     assert any(set(outliers) & set(group.ids) for group in groups)
     for group in groups:
