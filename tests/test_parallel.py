@@ -1,9 +1,11 @@
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import loky
+import pytest
 
-from qsoanalysis.parallel import on_processes
+from qsoanalysis.parallel import on_processes, on_threads
 
 
 def test_threads_share_one_set_of_worker_processes():
@@ -15,3 +17,21 @@ def test_threads_share_one_set_of_worker_processes():
         with ThreadPoolExecutor(1) as thread:
             seen |= thread.submit(workers, None).result()
     assert os.getpid() not in seen and len(seen) <= loky.cpu_count()
+
+
+def test_a_failure_stops_the_tasks_that_other_tasks_have_started():
+    done = []
+
+    def small(number):
+        time.sleep(0.005)
+        done.append(number)
+
+    def large(number):
+        if not number:
+            time.sleep(0.1)
+            raise KeyboardInterrupt
+        return list(on_threads(small, range(5000)))
+
+    with pytest.raises(KeyboardInterrupt):
+        list(on_threads(large, range(4)))
+    assert len(done) < 5000

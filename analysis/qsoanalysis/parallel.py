@@ -7,12 +7,13 @@ depend on the number of workers.
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from threading import Event
 from typing import Any, TypeVar
 
 import loky
@@ -38,6 +39,7 @@ class Cluster:
 _listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _in_worker = ContextVar("in_worker", default=False)
+_callers_ended: ContextVar[tuple[Event, ...]] = ContextVar("callers_ended", default=())
 _keeper = ThreadPoolExecutor(1)  # loky has workers for each thread that asks, so only this one does
 
 
@@ -83,9 +85,14 @@ def on_threads(
     if _in_worker.get():
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(loky.cpu_count()) as executor:
-        task = partial(_in_context, copy_context(), function)
+    executor, context, ended = ThreadPoolExecutor(loky.cpu_count()), copy_context(), Event()
+    context.run(_callers_ended.set, (*_callers_ended.get(), ended))
+    try:
+        task = partial(_in_context, context, function)
         yield from _in_order(executor, loky.cpu_count(), task, items, label)
+    finally:
+        ended.set()
+        executor.shutdown(cancel_futures=True)
 
 
 def on_processes(
@@ -167,6 +174,8 @@ def _in_order(
     )
     report(label, 0, len(items))
     for done in range(len(items)):
+        if any(ended.is_set() for ended in _callers_ended.get()):
+            raise CancelledError  # no interrupt reaches a thread, so it has to look
         result = pending.popleft().result()
         if done + ahead < len(items):
             pending.append(executor.submit(function, items[done + ahead]))

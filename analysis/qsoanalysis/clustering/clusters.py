@@ -125,17 +125,14 @@ def _gather(
         excess += round(cover.cost - cover.lower_bound)
 
         rows, columns = np.nonzero(to_archetypes < threshold)
-        owners, distances, new = (
-            archetypes[columns],
-            to_archetypes[rows, columns],
-            loose[cover.chosen],
-        )
-        columns, more = np.nonzero(bits.unpack(near[cover.chosen], loose.size))
-        owners, rows = np.concatenate([owners, new[columns]]), np.concatenate([rows, more])
-        distances = np.concatenate([distances, spectra.of_pairs(new[columns], loose[more])])
-        tables.append(_table((names[owners], names[loose[rows]], distances, step)))
+        joined = names[archetypes[columns]], names[loose[rows]], to_archetypes[rows, columns]
+        new = loose[cover.chosen]
+        owners, members = np.nonzero(bits.unpack(near[cover.chosen], loose.size))
+        distances = spectra.of_pairs(new[owners], loose[members])
+        formed = names[new[owners]], names[loose[members]], distances
+        tables += [_table((*joined, step)), _table((*formed, step))]
 
-        still: Ints = np.setdiff1d(np.arange(loose.size), rows)
+        still: Ints = np.setdiff1d(np.arange(loose.size), np.union1d(rows, members))
         loose, archetypes = loose[still], np.concatenate([archetypes, new])
         to_archetypes = np.hstack([to_archetypes[still], spectra.between(loose, new)])
     memberships = pd.concat(tables).sort_values(["archetype", "member"], ignore_index=True)

@@ -112,10 +112,8 @@ def _fit_without_absorption(
         chi2 = best_gaussians(data, shape[0], shape[1], shape[2], jacobian)
         for pixel in range(size):
             model[pixel] = level[pixel] + shape[0, 0] * jacobian[0, pixel]
-            jacobian[3, pixel], jacobian[4, pixel] = (
-                level[pixel],
-                level[pixel] * (x[pixel] - law[2]),
-            )
+            jacobian[3, pixel] = level[pixel]
+            jacobian[4, pixel] = level[pixel] * (x[pixel] - law[2])
     return law, _errors(jacobian, data[2], sides, max(1.0, chi2 / (count - 3))), absorbed
 
 

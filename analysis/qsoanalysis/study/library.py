@@ -130,10 +130,11 @@ def _inputs(analysis: "Analysis", candidate: Candidate) -> object:
 
 def _tasks(analysis: "Analysis", missing: list[Candidate]) -> list[_Task]:
     """Clusters of one bin share members, so a bin is one task, and each member is prepared once."""
+    if len(_spectra_of(missing)) < FEW_SPECTRA:
+        return [(analysis.calibrated, missing)] if missing else []
     by_bin: dict[str, list[Candidate]] = {}
-    few = len(_spectra_of(missing)) < FEW_SPECTRA
     for candidate in missing:
-        by_bin.setdefault("" if few else candidate.bin, []).append(candidate)
+        by_bin.setdefault(candidate.bin, []).append(candidate)
     return [(analysis.calibrated.subset(_spectra_of(group)), group) for group in by_bin.values()]
 
 
@@ -143,7 +144,7 @@ def _spectra_of(group: list[Candidate]) -> list[str]:
 
 def _make(task: _Task) -> dict[str, Made]:
     calibrated, group = task
-    spectra = {name: calibrated.stackable(name) for name in calibrated.spectra}
+    spectra = {name: calibrated.stackable(name) for name in _spectra_of(group)}
 
     def make(candidate: Candidate) -> Made:
         stack = stack_members(
