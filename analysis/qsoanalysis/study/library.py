@@ -10,7 +10,7 @@ from qsoanalysis.composites.composite import Composite, anchor
 from qsoanalysis.composites.other_anchors import with_other_anchors
 from qsoanalysis.composites.stack import stack_members
 from qsoanalysis.lines.emission import emission_lines, looks_like_a_quasar
-from qsoanalysis.parallel import on_processes
+from qsoanalysis.parallel import on_processes, on_threads
 from qsoanalysis.study.calibrated import Calibrated
 from qsoanalysis.vetting.admission import Candidate, Status, candidates
 
@@ -154,4 +154,4 @@ def _make(task: _Task) -> dict[str, Made]:
         composite = anchor(stack, settings.mg_ii, edit.masks, edit.mg_ii_centre)
         return Made(composite, dict(emission_lines(stack.spectrum, settings.emission)))
 
-    return {candidate.archetype: make(candidate) for candidate in group}
+    return dict(zip((each.archetype for each in group), on_threads(make, group), strict=True))
