@@ -5,22 +5,25 @@ import io
 import multiprocessing
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import least_squares
 from SetCoverPy.mathutils import quick_amplitude
 from SetCoverPy.setcover import SetCover
 
-from benchmarks.studies import TRAINING, mocks
+from benchmarks.studies import TRAINING, mocks, real_spectra
 from benchmarks.timing import PEER_LIMIT, Row, seconds
-from qsoanalysis import minimum_cover, pair_distances
+from qsoanalysis import minimum_cover, pair_distances, read_spectra
 from qsoanalysis.arrays import Bools, Floats
 from qsoanalysis.clustering.metric import choose_metric
 from qsoanalysis.clustering.settings import ClusterSettings
 from qsoanalysis.clustering.threshold import choose_threshold
-from qsoanalysis.prepare.measure import comparable
+from qsoanalysis.prepare.measure import comparable, mean_sn
 from qsoanalysis.prepare.settings import CalibrationSettings
+from qsoanalysis.spectra.lattice import Grid
+from qsoanalysis.spectra.spectrum import stack
 
 SPECTRA = 3393
 PEER_ROWS, PEER_PAIRS = 20, 500
@@ -92,6 +95,27 @@ def setcoverpy_seconds() -> tuple[float, int | None]:
         return time.perf_counter() - start, size
 
 
+def _on_real_spectra(folder: Path, peer: float) -> Row:
+    """Real quasars differ more than mocks do, so more pairs need a second pass."""
+    read = read_spectra(folder / "sdss", catalog=folder / "catalog.csv")
+    spectra = [each for each in read if 1.57 < each.z < 2.4 and mean_sn(each) >= 10]
+    rest = [comparable(each, CalibrationSettings()) for each in spectra]
+    wavelength, grid = one_bin()[0], Grid.between(1200, 3800)
+    flux, ivar = (each[:, grid.wavelength.searchsorted(wavelength)] for each in stack(rest, grid))
+    rows = np.arange(SPECTRA) % len(rest)
+    took = seconds(partial(pair_distances, wavelength, flux[rows], ivar[rows]))
+    rate = SPECTRA * (SPECTRA - 1) / 2 / took
+    work = f"the same, {len(rest)} real spectra of S/N 10 or more, repeated"
+    return Row(
+        work,
+        f"{rate / 1e6:.2f} million pairs/s",
+        "`quick_amplitude`",
+        f"{rate / peer:.0f}x",
+        "",
+        True,
+    )
+
+
 def run() -> Iterator[Row]:
     wavelength, flux, ivar, threshold = one_bin()
     rate = SPECTRA * (SPECTRA - 1) / 2 / seconds(lambda: pair_distances(wavelength, flux, ivar), 5)
@@ -99,7 +123,7 @@ def run() -> Iterator[Row]:
         f"pair distances, {SPECTRA:,} x {wavelength.size:,} pixels",
         f"{rate / 1e6:.2f} million pairs/s",
     )
-    peer = quick_amplitude_rate()
+    peer = quick = quick_amplitude_rate()
     yield Row(
         work,
         ours,
@@ -112,6 +136,9 @@ def run() -> Iterator[Row]:
     yield Row(
         work, ours, f"SciPy `least_squares`: {peer:,.0f} pairs/s", f"{rate / peer:,.0f}x", "", True
     )
+
+    if folder := real_spectra():
+        yield _on_real_spectra(folder, quick)
 
     near = pair_distances(wavelength, flux, ivar) < threshold
     cover, took = minimum_cover(near), seconds(lambda: minimum_cover(near))

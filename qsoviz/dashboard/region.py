@@ -54,6 +54,9 @@ class Region(JSComponent):
         """Have the browser draw a Bokeh figure out of sight, and save it as PNG or SVG."""
         suffix = name.rpartition(".")[2]
         figure.update(output_backend="svg" if suffix == "svg" else "canvas", toolbar_location=None)
+        for legend in figure.legend:  # in SVG, Bokeh lays out each key as 500 pixels square
+            size = f"width: {legend.glyph_width}px; height: {legend.glyph_height}px"
+            legend.stylesheets = [f"svg {{ {size} }}"]
         self._send_msg(
             {"command": "saveFigure", "name": name, "format": suffix, "item": json_item(figure)}
         )

@@ -156,7 +156,22 @@ def test_figures_save_as_png_and_svg_and_a_spectrums_names_its_object(served, op
             lambda: tab.page.get_by_label("Save this figure").select_option(suffix)
         ).path()
 
+    def tallest_curve(svg):
+        return tab.page.evaluate(
+            """(svg) => {
+                const box = document.body.appendChild(document.createElement("div"))
+                box.innerHTML = svg
+                const long = [...box.querySelectorAll("path[d]")]
+                    .filter((path) => path.getAttribute("d").length > 2000)
+                const heights = long.map((path) => path.getBBox().height)
+                box.remove()
+                return Math.max(0, ...heights)
+            }""",
+            svg,
+        )
+
     svg = saved("svg").read_text()
+    assert tallest_curve(svg) > 100
     assert spectrum.id in svg and f"z = {spectrum.z:.5f}" in svg
     assert saved("png").read_bytes().startswith(b"\x89PNG")
     assert pd.read_csv(saved("csv"))["wavelength"].to_numpy() == pytest.approx(spectrum.wavelength)
