@@ -8,12 +8,13 @@ import inspect
 import math
 import zlib
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
-from numba.extending import is_jitted
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
@@ -22,33 +23,40 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_OWN_SOURCE = Path(__file__).read_bytes()
+_compiled: list[Callable[..., Any]] = []
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(10))
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    """Numba's cache misses changes to a callee in another file, so they change the cached name."""
+    """Python calls the cached code. Compiled callers get a copy of their own, inlined.
+
+    Otherwise a call goes to one version just after compiling and to another when loaded from the
+    cache, and their last digits differ.
+    """
     known = function.__globals__.values()
-    callees = [each.py_func.__qualname__ for each in known if is_jitted(each)]
-    source = Path(inspect.getfile(function)).read_bytes()
+    callees = [each.__qualname__ for each in known if any(each is own for own in _compiled)]
+    source = Path(inspect.getfile(function)).read_bytes() + _OWN_SOURCE
+    # Numba's cache misses changes to a callee in another file, so they change the cached name.
     function.__qualname__ += f"_{zlib.crc32(source + repr(callees).encode()):x}"
-    return cast(Function, njit(function, **_OPTIONS, **options))
+    cached = njit(function, cache=True, **_OPTIONS, **options)
+    entry = wraps(function)(lambda *arguments: cached(*arguments))
+    inlining = _OPTIONS | options | {"forceinline": True}
+    overload(entry, jit_options=inlining, strict=False)(lambda *arguments: function)
+    _compiled.append(entry)
+    return cast(Function, entry)
 
 
 def compiled(function: Function) -> Function:
-    return _compile(function, cache=True)
+    return _compile(function)
 
 
 def compiled_in_place(function: Function) -> Function:
     """For code that makes no arrays: threads would fight over the reference counts."""
-    return _compile(function, cache=True, _nrt=False)
+    return _compile(function, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
-    """For a step of a loop in compiled code. Python can't call it."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True, _nrt=False)
-
-
-@inlined
+@compiled_in_place
 def exp(t: float) -> float:
     """To 1e-11 from -700 to 700, in a form that vectorises, as the C library's does not."""
     t = min(max(t, -700.0), 700.0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qsoanalysis.arrays import Bools, Ints
-from qsoanalysis.compiling import compiled_in_place, inlined
+from qsoanalysis.compiling import compiled_in_place
 
 _ONE = np.uint64(1)
 
@@ -25,7 +25,7 @@ def count(words: Ints) -> Ints:
     return np.bitwise_count(words).sum(axis=-1, dtype=np.int64)
 
 
-@inlined
+@compiled_in_place
 def ones(word: np.uint64) -> np.uint64:
     """The number of set bits, in the form that compilers turn into one instruction."""
     word -= (word >> _ONE) & np.uint64(0x5555555555555555)
@@ -35,12 +35,12 @@ def ones(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@inlined
+@compiled_in_place
 def holds(words: Ints, index: int) -> bool:
     return (words[index // 64] >> np.uint64(index % 64)) & _ONE != 0
 
 
-@inlined
+@compiled_in_place
 def flip(words: Ints, index: int) -> None:
     words[index // 64] ^= _ONE << np.uint64(index % 64)
 

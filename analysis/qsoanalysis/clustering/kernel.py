@@ -14,7 +14,7 @@ import numpy as np
 
 from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.clustering.bits import ones
-from qsoanalysis.compiling import compiled_in_place, exp, inlined
+from qsoanalysis.compiling import compiled_in_place, exp
 
 NO_DATA = np.float32(1e18)  # the variance of a masked pixel: huge, but far from overflowing
 NEAR = 3.1  # pairs closer than this are minimised to 5e-4, and the rest to 1%
@@ -27,7 +27,7 @@ Single = np.float32
 Sums = tuple[Single, Single, Single, Single, Single, Single]
 
 
-@inlined
+@compiled_in_place
 def _series(t: Single) -> Single:
     """exp of a small number, in a form that vectorises and is always positive."""
     return _ONE + t * (_ONE + t * (_TAYLOR[2] + t * (_TAYLOR[3] + t * _TAYLOR[4])))
@@ -49,7 +49,7 @@ def warp(work: Floats, spectrum: Floats, a: float, b: float) -> None:
         flux[pixel] = spectrum[0, pixel] * gain
 
 
-@inlined
+@compiled_in_place
 def _sums(first: Floats, second: Floats, work: Floats, rough: bool) -> Sums:
     """Chi-square, minus half its gradient (a, b), and half its Hessian (aa, ab, bb).
 
@@ -98,7 +98,7 @@ def _newton(sums: Sums) -> tuple[float, float, float, float]:
     return step_a, step_b, fall, reach * (fall + reach * reach * chi2) if convex else np.inf
 
 
-@inlined
+@compiled_in_place
 def _allowed(chi2: float, freedom: float) -> float:
     return chi2 * (4.5e-4 if chi2 < NEAR * freedom else 8e-3)
 
@@ -129,7 +129,7 @@ def minimise(
     return best / freedom, a, b
 
 
-@inlined
+@compiled_in_place
 def _distance(first: Floats, second: Floats, work: Floats, freedom: float) -> float:
     """The minimum for levelled spectra, by the least work that is accurate enough."""
     sums = _sums(first, second, work, True)
