@@ -41,7 +41,7 @@ def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{zlib.crc32(source + repr(callees).encode()):x}"
     cached = njit(function, cache=True, **_OPTIONS, **options)
     entry = wraps(function)(lambda *arguments: cached(*arguments))
-    inlining = _OPTIONS | options | {"forceinline": True}
+    inlining: Any = _OPTIONS | options | {"forceinline": True}
     overload(entry, jit_options=inlining, strict=False)(lambda *arguments: function)
     _compiled.append(entry)
     return cast(Function, entry)
