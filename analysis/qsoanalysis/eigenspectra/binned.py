@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from qsoanalysis.arrays import Floats, Ints
 from qsoanalysis.eigenspectra.coverage import SLOPE
 from qsoanalysis.lines.lists import LYMAN_ALPHA
-from qsoanalysis.spectra.binning import bin_weighted
+from qsoanalysis.spectra.binning import between_bins, bin_weighted
 from qsoanalysis.spectra.lattice import Grid
 from qsoanalysis.spectra.spectrum import Spectrum, stack
 
@@ -72,11 +72,7 @@ class Binned:
 
 def unbinned(vectors: Floats, size: int, *, offset: float = 0.0) -> Floats:
     """Vectors (..., bins) on `size` pixels, by a spline, and moved `offset` pixels to the blue."""
-    from scipy.interpolate import CubicSpline  # slow to import
-
-    centres = BIN // 2 + BIN * np.arange(vectors.shape[-1])
-    pixels = np.clip(np.arange(size) + offset, centres[0], centres[-1])
-    return CubicSpline(centres, vectors.astype(float), axis=-1)(pixels)
+    return between_bins(vectors, (np.arange(size) + offset - BIN // 2) / BIN)
 
 
 def bin_spectra(spectra: Sequence[Spectrum], grid: Grid, *, error_floor: float) -> Binned:

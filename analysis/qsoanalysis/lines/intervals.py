@@ -7,11 +7,12 @@ import numpy as np
 from qsoanalysis.arrays import Bools, Interval
 
 
-def runs(inside: Bools) -> list[tuple[int, int]]:
-    """Return the start and stop of each run of true values."""
-    padded = np.concatenate([[False], inside, [False]])
-    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+def runs(inside: Bools, shortest: float = 1) -> list[tuple[int, int]]:
+    """Return the start and stop of each run of at least `shortest` true values."""
+    padded = np.zeros(inside.size + 2, bool)
+    padded[1:-1] = inside
+    edges = iter((padded[1:] != padded[:-1]).nonzero()[0].tolist())
+    return [run for run in zip(edges, edges, strict=True) if run[1] - run[0] >= shortest]
 
 
 def merged(intervals: Iterable[Interval]) -> tuple[Interval, ...]:

@@ -61,14 +61,15 @@ class _Normalised:
     smoothed: Floats  # exactly zero in a gap
 
     def __getitem__(self, pixels: slice) -> "_Normalised":
-        return _Normalised(*(each[pixels] for each in vars(self).values()))
+        return _Normalised(*[each[pixels] for each in vars(self).values()])
 
     def stretches(self, level: float, width: float) -> Iterator["_Normalised"]:
         """Yield the stretches below `level` whose good pixels span `width` km/s or more."""
-        for first, stop in runs((self.smoothed < level) & (self.smoothed != 0)):
-            wide = (stop - first) * PIXEL_VELOCITY >= width
-            if wide and np.count_nonzero(self.ivar[first:stop]) * PIXEL_VELOCITY >= width:
-                yield self[first:stop]
+        pixels = width / PIXEL_VELOCITY
+        if self.smoothed.size >= pixels:
+            for first, stop in runs((self.smoothed < level) & (self.smoothed != 0), pixels):
+                if np.count_nonzero(self.ivar[first:stop]) >= pixels:
+                    yield self[first:stop]
 
     @property
     def depth(self) -> float:
@@ -104,9 +105,9 @@ def find_outflows(
         for part in reversed(list(normalised.stretches(settings.level, settings.mask_width))):
             broad = _is_broad(part, narrow, settings.bal_width)
             least = max(MIN_DEPTH, 1 - settings.level + settings.min_significance * part.error)
-            ion = _ion_of(part, searched, spectrum.z, found)
-            lines = part.ratio.size * PIXEL_VELOCITY < settings.bal_width and part.mostly(narrow)
-            if ion and (broad or (part.depth > least and not lines)):
+            short = part.ratio.size * PIXEL_VELOCITY < settings.bal_width
+            deep = broad or (part.depth > least and not (short and part.mostly(narrow)))
+            if deep and (ion := _ion_of(part, searched, spectrum.z, found)):
                 found.append(_measured(part, ion, spectrum.z, settings, broad=broad))
     return tuple(found)
 

@@ -27,6 +27,7 @@ from qsoanalysis.screening.template import (
     Template,
     power_law,
 )
+from qsoanalysis.spectra.binning import between_bins
 from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT, STEP, Grid
 
 BUILTIN = Path(__file__).with_name("builtin.npz")
@@ -66,11 +67,8 @@ class Quasars:
     @cached_property
     def template(self) -> Template:
         """The usual quasar, which covers every redshift."""
-        from scipy.interpolate import CubicSpline  # slow to import
-
         pixels, law = np.arange(REST.start, REST.stop), power_law(REST.wavelength)
-        inside = pixels.clip(CELLS[0], CELLS[-1])
-        learnt = CubicSpline(CELLS, np.vstack([self.mean, self.vectors]), axis=1)(inside) * law
+        learnt = between_bins(np.vstack([self.mean, self.vectors]), (pixels - CELLS[0]) / BIN) * law
         vectors = np.vstack([old_stars(), narrow_lines() * law, learnt[1:]])
         return Template(
             *("QSO", "", QUASAR_REDSHIFTS, np.maximum(learnt[0], 0.05 * law), vectors),

@@ -154,10 +154,6 @@ class Solution:
         weighted = typical * np.minimum(binned.ivar, 1) * clear
         return template.line_strength * float(weighted @ own / (weighted @ typical + 1e-30))
 
-    @property
-    def _rest_pixels(self) -> Floats:
-        return np.arange(self.grid.start, self.grid.stop) - self.fit.shift
-
     @cached_property
     def _envelope(self) -> Floats:
         return self._from_bins(self.fit.bins[robust.ENVELOPE]) * self.fit.binned.unit
@@ -169,10 +165,13 @@ class Solution:
 
     def _from_rest(self, values: Floats, coefficients: Floats | None = None) -> Floats:
         """Redshift an array on `REST`, or a sum of its rows, onto the spectrum's pixels."""
-        first = math.floor(self.grid.start - self.fit.shift)
-        seen = REST.slice_of(Grid(first, first + self.grid.size + 1))
+        first, fraction = divmod(self.grid.start - self.fit.shift, 1)
+        wanted = Grid(int(first), int(first) + self.grid.size + 1)
+        seen, inside = REST.slice_of(wanted), wanted.slice_of(REST)
         part = values[seen] if coefficients is None else coefficients @ values[:, seen]
-        return np.interp(self._rest_pixels, REST.start + np.arange(seen.start, seen.stop), part)
+        if part.size < wanted.size:
+            part = np.pad(part, (inside.start, wanted.size - inside.stop), "edge")
+        return part[:-1] + np.float64(fraction) * (part[1:] - part[:-1])
 
 
 @dataclass(frozen=True, eq=False)

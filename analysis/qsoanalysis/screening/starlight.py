@@ -237,5 +237,7 @@ def _below(edge: float, width: float) -> Floats:
 def _bands(bands: Mapping) -> Floats:
     """Return the optical depth of molecular bands."""
     heads, (depths, fades) = np.array(list(bands)), np.transpose(list(bands.values()))
-    beyond = (REST.wavelength[:, None] - heads) / fades
-    return (step(beyond, 0, 0.05) * np.exp(-np.abs(beyond))) @ depths
+    beyond = (REST.wavelength - heads[:, None]) / fades[:, None]
+    near, shapes = np.abs(beyond) < 25, np.zeros(beyond.shape)  # exp is slow where it underflows
+    shapes[near] = step(beyond[near], 0, 0.05) * np.exp(-np.abs(beyond[near]))
+    return depths @ shapes

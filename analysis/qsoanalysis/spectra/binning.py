@@ -1,4 +1,4 @@
-"""Average neighbouring pixels into wider bins, weighted by their inverse variance."""
+"""From pixels to wider bins, weighted by their inverse variance, and back."""
 
 import numpy as np
 
@@ -21,3 +21,11 @@ def _sums(values: Floats, size: int) -> Floats:
     if size <= NARROW and values.shape[-1] % size == 0:
         return np.asarray(sum(values[..., first::size] for first in range(size)))
     return np.add.reduceat(values, np.arange(0, values.shape[-1], size), axis=-1)
+
+
+def between_bins(rows: Floats, places: Floats) -> Floats:
+    """Rows (..., bins) at fractional bins, by a cubic spline. Beyond the ends they stay level."""
+    from scipy.ndimage import map_coordinates  # `scipy.interpolate` is much slower to import
+
+    inside = [np.clip(places, 0, rows.shape[-1] - 1)]
+    return np.apply_along_axis(map_coordinates, -1, rows.astype(float), inside, mode="nearest")

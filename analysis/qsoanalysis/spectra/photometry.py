@@ -28,7 +28,9 @@ def distance_modulus(z: Floats | float, hubble: float = 70.0, omega_matter: floa
 
 @cache
 def _distance_moduli(hubble: float, omega_matter: float) -> tuple[Floats, Floats]:
-    from astropy.cosmology import FlatLambdaCDM  # takes a second to import
-
+    """Astropy's cosmology gives the same, but would cost every worker a second to import."""
     z = np.geomspace(1e-3, 10, 500)
-    return np.log(z), FlatLambdaCDM(H0=hubble, Om0=omega_matter).distmod(z).value
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    expansion = np.sqrt(omega_matter * (1 + np.outer(z, nodes + 1) / 2) ** 3 + 1 - omega_matter)
+    megaparsecs = (1 + z) * SPEED_OF_LIGHT / hubble * z / 2 * (1 / expansion @ weights)
+    return np.log(z), 5 * np.log10(megaparsecs) + 25

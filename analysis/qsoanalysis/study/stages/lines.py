@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from math import inf, nan
 
 import pandas as pd
@@ -11,6 +12,7 @@ from qsoanalysis.arrays import among
 from qsoanalysis.lines.absorbers import Absorber
 from qsoanalysis.lines.continuum import LUMINOSITIES
 from qsoanalysis.lines.fits import LINES, Estimate
+from qsoanalysis.parallel import batches
 from qsoanalysis.prepare.calibrate import calibrate
 from qsoanalysis.screening.measurement import REACH, Measurement
 from qsoanalysis.screening.model import builtin_model
@@ -24,6 +26,7 @@ from qsoanalysis.study.stages.stage import stage
 
 Row = dict[str, object]
 SECTIONS = ("calibration", "lines", "troughs")
+TOGETHER = 32  # spectra take each step in turn, which keeps its code in the processor's cache
 
 
 def _with_errors(*names: str) -> dict[str, type]:
@@ -141,9 +144,13 @@ def _with_refuted_redshifts(found: Measurements, inputs: Inputs) -> Measurements
 def measured_tables(settings: Settings, spectra: Mapping[str, Spectrum]) -> Tables:
     """`TABLES` for one batch of spectra."""
     rows: dict[str, list[Row]] = {name: [] for name in TABLES}
-    for spectrum in spectra.values():
-        for table, row in _rows(measurement_of(spectrum, settings)):
-            rows[table].append({"id": spectrum.id, **row})
+    for ids in batches(list(spectra), TOGETHER):
+        measurements = [measurement_of(spectra[name], settings) for name in ids]
+        for step, measured in product(("absorbers", "troughs", "lines"), measurements):
+            getattr(measured, step)
+        for measured in measurements:
+            for table, row in _rows(measured):
+                rows[table].append({"id": measured.spectrum.id, **row})
     return {name: frame_of(name, each) for name, each in rows.items()}
 
 

@@ -83,7 +83,8 @@ def _models() -> tuple[str, str]:
 
 def _screened(settings: Settings, spectra: Store) -> Tables:
     screener = screener_of(settings)
-    return {"spectra": _table([row_of(screener.evidence(each)) for each in spectra.values()])}
+    classified = [screener.evidence(each) for each in spectra.values()]
+    return {"spectra": _table([row_of(each) for each in classified])}
 
 
 def row_of(evidence: Evidence) -> dict[str, object]:
