@@ -1,5 +1,6 @@
 """`python -m benchmarks [NAME...]` runs `bench_NAME` modules, and puts their rows in the manual."""
 
+import compileall
 import re
 import sys
 from importlib import import_module
@@ -35,6 +36,8 @@ def _line(row: Row) -> str:
 
 
 def main() -> None:
+    for package in ("analysis", "qsoviz"):  # as pip does when it installs them
+        compileall.compile_dir(PAGE.parents[1] / package, quiet=1)
     for name in sys.argv[1:] or NAMES:
         table = HEADER + "".join(map(_line, import_module(f"benchmarks.bench_{name}").run()))
         before, mark, after = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")

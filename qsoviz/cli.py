@@ -9,6 +9,7 @@ import typer
 
 from qsoanalysis import __version__
 from qsoanalysis.errors import sentence
+from qsoanalysis.garbage import collect_seldom
 from qsoviz.commands import data, figure, fit, results, selections, similar, studies, verdicts
 
 app = typer.Typer(
@@ -54,4 +55,5 @@ def script() -> None:
     """The whole of a process, which is QSOViz's own."""
     # The dashboard computes on several threads at once, and none may give BLAS its threads back.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    collect_seldom()
     main()

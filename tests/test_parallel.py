@@ -46,3 +46,11 @@ def test_tasks_have_one_blas_thread_and_the_user_gets_theirs_back():
     with threadpool_limits(2, user_api="blas"):
         assert list(on_threads(blas_threads, range(6))) == [{1}] * 6
         assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize("run", [on_threads, on_processes])
+def test_tasks_from_a_generator_are_made_only_a_little_ahead_and_come_back_in_order(run):
+    made, count = [], 20 * loky.cpu_count()
+    results = run(abs, (made.append(number) or -number for number in range(count)))
+    assert next(results) == 0 and len(made) < count / 2
+    assert list(results) == list(range(1, count))

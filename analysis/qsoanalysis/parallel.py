@@ -8,12 +8,15 @@ depend on the number of workers. Where tasks go and who hears of them is one `_E
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
+from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, TypeVar
@@ -23,6 +26,7 @@ import numpy as np
 import psutil
 
 from qsoanalysis.blas import single_threaded_blas
+from qsoanalysis.garbage import collect_seldom
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -78,7 +82,7 @@ def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 def on_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+    function: Callable[[Item], Result], items: Iterable[Item], label: str = ""
 ) -> Iterator[Result]:
     """Results in order, for work that releases the GIL (NumPy, Numba with `nogil`)."""
     current, ended = _current.get(), Event()
@@ -96,17 +100,29 @@ def on_threads(
 
 
 def on_processes(
-    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+    function: Callable[[Item], Result], items: Iterable[Item], label: str = ""
 ) -> Iterator[Result]:
     """Results in order, for work that holds the GIL. It goes to the cluster if there is one.
 
     The function and the items are pickled. A single task isn't worth starting a process for.
+    Items may come from a generator, which runs beside the workers, and then take no `label`.
     """
     current = _current.get()
-    if current.cluster or current.in_worker or len(items) <= 1:
+    if current.cluster or current.in_worker or length_hint(items, 2) <= 1:
         return on_cluster(function, items, label)
     executor = _keeper.submit(_workers).result()
     return _in_order(executor, loky.cpu_count(), partial(_as_worker, function), items, label)
+
+
+def start_workers(module: str) -> None:
+    """Have the workers import a module now, while this process prepares their tasks."""
+    executor = _keeper.submit(_workers).result()
+    for _ in range(loky.cpu_count()):
+        executor.submit(_import, module)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _workers() -> Executor:
@@ -117,23 +133,23 @@ def _workers() -> Executor:
         "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",  # it would take a large task for a leak
     }
     return loky.get_reusable_executor(
-        env=environment, timeout=30, initializer=_end_with, initargs=(os.getpid(),)
+        env=environment, timeout=30, initializer=_start_worker, initargs=(os.getpid(),)
     )
 
 
-def _end_with(parent: int) -> None:
-    """A worker whose parent is killed would otherwise wait for it for ever."""
-
+def _start_worker(parent: int) -> None:
     def watch() -> None:
+        """A worker whose parent is killed would otherwise wait for it for ever."""
         with suppress(psutil.NoSuchProcess):
             psutil.Process(parent).wait()
         os._exit(1)
 
+    collect_seldom()
     Thread(target=watch, daemon=True).start()
 
 
 def on_cluster(
-    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+    function: Callable[[Item], Result], items: Iterable[Item], label: str = ""
 ) -> Iterator[Result]:
     """Like `on_threads`, but on the cluster if there is one."""
     cluster = _current.get().cluster
@@ -175,20 +191,18 @@ def _in_order(
     executor: Executor,
     workers: int,
     function: Callable[[Item], Result],
-    items: Sequence[Item],
+    items: Iterable[Item],
     label: str,
 ) -> Iterator[Result]:
     # Submitting only a little ahead keeps memory flat, and lets an interrupt take effect at once.
-    ahead = 4 * workers
-    pending: deque[Future[Result]] = deque(
-        executor.submit(function, item) for item in items[:ahead]
-    )
-    report(label, 0, len(items))
-    for done in range(len(items)):
+    total, done = length_hint(items), 0
+    submitted = (executor.submit(function, item) for item in items)
+    pending = deque(islice(submitted, 4 * workers))
+    report(label, done, total)
+    while pending:
         if any(ended.is_set() for ended in _current.get().callers_ended):
             raise CancelledError  # no interrupt reaches a thread, so it has to look
         result = pending.popleft().result()
-        if done + ahead < len(items):
-            pending.append(executor.submit(function, items[done + ahead]))
-        report(label, done + 1, len(items))
+        pending.extend(islice(submitted, 1))
+        report(label, done := done + 1, total)
         yield result

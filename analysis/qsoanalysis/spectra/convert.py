@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from astropy import units
-from astropy.nddata import InverseVariance
 from numpy.typing import ArrayLike
 
 from qsoanalysis.arrays import Floats
@@ -187,6 +186,8 @@ def from_specutils(spectrum: Any, id: str | None = None, **facts: Any) -> Spectr
     id = id or spectrum.meta.get("id")
     if not id:
         raise InputError("A specutils spectrum needs an id: pass one, or set meta['id'].")
+    from astropy.nddata import InverseVariance  # slow to import
+
     if spectrum.uncertainty is None:
         raise InputError(f"{id}: it has no uncertainty.")
     with np.errstate(divide="ignore"):
@@ -213,6 +214,8 @@ def to_specutils(spectrum: Spectrum, *, normalised: bool = False) -> Any:
         import specutils
     except ImportError:
         raise InputError("This needs specutils: pip install 'qsoviz[specutils]'.") from None
+    from astropy.nddata import InverseVariance
+
     unit = units.one if normalised else units.count if spectrum.facts.uncalibrated else FLUX_UNIT
     return specutils.Spectrum(
         spectral_axis=spectrum.wavelength * units.AA,

@@ -58,7 +58,7 @@ def column_names(titles: Sequence[str]) -> list[str]:
 def has_key(names: Collection[str], keys: Keys) -> bool:
     if callable(keys):
         return keys(list(names))
-    return any(all(name in names for name in key) for key in keys)
+    return any(map(set(names).issuperset, keys))
 
 
 def find_header(text: str, keys: Keys) -> Layout | None:

@@ -13,7 +13,6 @@ from qsoanalysis.study.sources.manifests.manifest import Manifest, load_manifest
 from qsoanalysis.study.sources.manifests.reading import read_manifest
 from qsoanalysis.study.sources.redshifts import with_fitted_redshifts
 from qsoanalysis.study.sources.stamps import source_of
-from qsoanalysis.study.sources.verdicts import merge_log
 from qsoanalysis.study.storage.config import Config
 from qsoanalysis.study.storage.frozen import copy_covers
 from qsoanalysis.study.study import Study
@@ -60,5 +59,7 @@ def create_study(folder: Path, sources: Sources, changes: Mapping[str, Any]) -> 
     if manifest and manifest.inputs:
         copy_covers(manifest.folder, study.folder)
     if manifest and manifest.verdicts:
+        from qsoanalysis.study.sources.verdicts import merge_log  # slow to import
+
         merge_log(study, manifest.path(manifest.verdicts))
     return study
