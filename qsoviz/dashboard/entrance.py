@@ -17,7 +17,6 @@ import panel as pn
 
 from qsoanalysis.errors import sentence
 from qsoanalysis.study.stages import STAGES, result_of
-from qsoanalysis.study.study import Study
 from qsoviz.assets import static
 from qsoviz.dashboard.region import Region, stretching
 
@@ -54,9 +53,9 @@ def workspace_of(folder: Path) -> "Future[Workspace]":
     def open_it() -> None:
         try:
             import_module("qsoviz.dashboard.shell")
-            from qsoviz.dashboard.workspace import Workspace
+            from qsoviz.dashboard.workspace import shared_workspace
 
-            future.set_result(Workspace(Study.open(folder)))
+            future.set_result(shared_workspace(folder))
         except Exception as error:
             future.set_exception(error)
 
@@ -69,6 +68,7 @@ def _warm_up(folder: Path) -> None:
     """Load the viewer's code, the other pages and their results, while the first is being read."""
 
     def load() -> None:
+        from qsoanalysis.study.stages.basis import spans, training_spectra
         from qsoanalysis.study.table import table_of
         from qsoviz.dashboard.pages import PAGES, page_named
         from qsoviz.dashboard.pages.common import blocks_of
@@ -86,5 +86,8 @@ def _warm_up(folder: Path) -> None:
             table_of(view.analysis, ready=view.ready)
             for stage in (each for each in STAGES if each in view.ready):
                 result_of(stage, view.analysis)
+            if "basis" in view.ready:  # so that the first Apply is as quick as later ones
+                for span in spans(view.analysis):
+                    training_spectra(view.analysis, span)
 
     threading.Thread(target=load, daemon=True).start()

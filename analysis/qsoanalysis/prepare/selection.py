@@ -61,9 +61,11 @@ def select_samples(table: pd.DataFrame, settings: SelectionSettings) -> pd.DataF
     table = table.assign(excluded=excluded, trusted=quasar & (table["z"] > 0) & ~warned)
     sample, reason, cut = _by_spectrum(table, warned, settings)
     table = table.assign(sample=sample, reason=reason, cut=cut)
-    ranked = table[table["sample"] != ""].sort_values("sn", ascending=False, kind="stable")
-    repeats = ranked.index[ranked["object"].duplicated()]
-    table.loc[repeats, ["sample", "reason", "cut"]] = "", REPEAT, cut.max(initial=0) + 1
+    chosen = np.flatnonzero(table["sample"] != "")
+    ranked = chosen[np.argsort(-table["sn"].to_numpy()[chosen], kind="stable")]
+    repeats = table.index[ranked[table["object"].take(ranked).duplicated()]]
+    if len(repeats):
+        table.loc[repeats, ["sample", "reason", "cut"]] = "", REPEAT, cut.max(initial=0) + 1
     return table
 
 

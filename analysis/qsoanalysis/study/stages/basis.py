@@ -103,10 +103,11 @@ def library_entries(inputs: Inputs, allowed: pd.Series) -> list[LibraryEntry]:
     ]
 
 
-def spectrum_of(inputs: Inputs, entry: LibraryEntry) -> Spectrum:
-    """The entry's composite, with the redshift of its archetype."""
-    z = sample_of(inputs)["z"].at[entry.candidate.archetype]
-    return entry.composite.spectrum.with_facts(z=float(z))
+def spectra_of(inputs: Inputs, entries: Sequence[LibraryEntry]) -> list[Spectrum]:
+    """Each entry's composite, with the redshift of its archetype."""
+    redshifts = sample_of(inputs)["z"].loc[[each.candidate.archetype for each in entries]].tolist()
+    pairs = zip(entries, redshifts, strict=True)
+    return [entry.composite.spectrum.with_facts(z=z) for entry, z in pairs]
 
 
 def _spectra(inputs: Inputs, entries: Sequence[LibraryEntry], singles: list[str]) -> list[Spectrum]:
@@ -120,7 +121,7 @@ def _spectra(inputs: Inputs, entries: Sequence[LibraryEntry], singles: list[str]
             held[key] = found
         return found
 
-    return [*(spectrum_of(inputs, entry) for entry in entries), *map(single, singles)]
+    return [*spectra_of(inputs, entries), *map(single, singles)]
 
 
 def _may_train_for(inputs: Inputs, span: Span) -> pd.Series:

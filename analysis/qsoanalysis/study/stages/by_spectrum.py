@@ -39,8 +39,12 @@ def by_spectrum(
         parts = [inputs.store.subset(ids) for ids in missing]
         return zip(missing, on_processes(task, parts, label), strict=True)
 
-    def as_read() -> Tables:
+    def joined() -> Tables:
         return _joined(inputs.cached_each(Tables, compute, on=_batches(inputs, batch, on)).values())
+
+    def as_read() -> Tables:
+        """Stored whole as well, since every command would otherwise read hundreds of batches."""
+        return inputs.cached(Tables, joined, on=(inputs.contents.fingerprint, on))
 
     tables = inputs.unvetted.remember((inputs.step, "as read"), as_read)
     edited = _edited(inputs, task, batch, on)

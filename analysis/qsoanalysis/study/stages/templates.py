@@ -2,7 +2,7 @@
 
 from qsoanalysis.eigenspectra.archetypes import Archetypes
 from qsoanalysis.eigenspectra.ranges import Span
-from qsoanalysis.study.stages.basis import bases_of, spectrum_of, training_spectra
+from qsoanalysis.study.stages.basis import bases_of, spectra_of, training_spectra
 from qsoanalysis.study.stages.inputs import Inputs
 from qsoanalysis.study.stages.library import library_of
 from qsoanalysis.study.stages.stage import stage
@@ -26,8 +26,7 @@ def refined_by(inputs: Inputs, templates: QuasarTemplates) -> QuasarTemplates:
 def redrock_archetypes_of(inputs: Inputs) -> Archetypes:
     """The library's entries and the typical quasars, over all the templates' wavelengths."""
     entries = []
-    for entry in library_of(inputs).included:
-        spectrum = spectrum_of(inputs, entry)
+    for spectrum in spectra_of(inputs, library_of(inputs).included):
         found = bases_of(inputs).at(spectrum.z)
         entries.append((spectrum, found.basis if found else None))
     return spanning_archetypes(templates_of(inputs), entries)

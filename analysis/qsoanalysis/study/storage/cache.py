@@ -4,6 +4,7 @@ Results are stored as MessagePack, so opening someone else's study runs none of 
 """
 
 import hashlib
+import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -100,13 +101,14 @@ class Cache:
 
     def trim(self) -> None:
         with suppress(OSError):
-            files = sorted(
-                (path.stat().st_mtime, path.stat().st_size, path) for path in self.folder.iterdir()
-            )
+            with os.scandir(self.folder) as found:
+                files = sorted(
+                    (each.stat().st_mtime, each.stat().st_size, each.path) for each in found
+                )
             excess = sum(size for _, size, _ in files) - SIZE_LIMIT
             for _, size, path in files:
                 if excess > 0:
-                    path.unlink()
+                    Path(path).unlink()
                     excess -= size
 
     def _path(self, name: str, inputs: object) -> Path:
