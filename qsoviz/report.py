@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from itertools import chain
 
-import bokeh
-from bokeh.core.serialization import Serializer
 from bokeh.util.paths import static_path
 
-from qsoanalysis.parallel import report
+from qsoanalysis.parallel import on_processes, report
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.study.stages import STAGES
 from qsoanalysis.study.storage.queues import saved_queues
@@ -20,8 +18,7 @@ from qsoviz.dashboard.view import Section, View
 from qsoviz.markup import Listing, markup, runs_of_blocks, verdict_labels
 from qsoviz.plots.blocks import Block, Choice, Controls, Gallery, Table
 from qsoviz.plots.chart import Chart
-from qsoviz.plots.render import render
-from qsoviz.plots.theme import THEMES
+from qsoviz.plots.embedding import embeddable
 
 ROWS = 60  # of a table or gallery; the exports have the rest
 FEW = 10  # a gallery that is this short on screen is only a taste of a queue, and stays short
@@ -39,14 +36,20 @@ def report_html(study: Study) -> str:
         spectrum=next(iter(analysis.store)),
         queues=saved_queues(study.folder),
     )
-    pages, figures = [], list[dict[str, Any]]()
-    for done, name in enumerate(PAGES, 1):
-        page = page_named(name)
-        parts = (part for each in page.sections for part in (each, *each.folds) if part.in_report)
-        drawn = [(each.title, list(_pieces(_blocks(each, view), view, figures))) for each in parts]
-        if drawn:
-            pages.append((name.title(), page.sentence, drawn))
-        report("Drawing the report", done, len(PAGES))
+    pages: dict[tuple[str, str], list[tuple[str, list[str]]]] = {}
+
+    def charts_by_section() -> Iterator[dict[str, Chart]]:
+        """Write each section's HTML into `pages`, while workers draw the charts before it."""
+        for done, name in enumerate(PAGES, 1):
+            page = page_named(name)
+            parts = (part for each in page.sections for part in (each, *each.folds))
+            for number, section in enumerate(part for part in parts if part.in_report):
+                pieces, charts = _pieces(_blocks(section, view), view, f"figure-{name}-{number}")
+                pages.setdefault((name.title(), page.sentence), []).append((section.title, pieces))
+                yield charts
+            report("Drawing the report", done, len(PAGES))
+
+    figures = list(chain.from_iterable(on_processes(embeddable, filter(None, charts_by_section()))))
     return markup(
         "report",
         name=study.folder.resolve().name,
@@ -96,23 +99,17 @@ def _for_reading(block: Block, view: View) -> Block:
     return replace(block, picture=picture, rows=ROWS if block.rows > FEW else block.rows)
 
 
-def _pieces(blocks: Iterable[Block], view: View, figures: list[dict[str, Any]]) -> Iterator[str]:
-    """Yield the blocks as HTML. Each chart's figure is added to `figures`."""
+def _pieces(blocks: Iterable[Block], view: View, name: str) -> tuple[list[str], dict[str, Chart]]:
+    """Return the blocks as HTML, and each chart by the id of the element that is left for it."""
     longer = (_for_reading(block, view) for block in blocks)
     placed = [
         (place, block, Listing(block) if isinstance(block, Table | Gallery) else None)
         for place, block in enumerate(longer)
     ]
+    pieces, charts = [], dict[str, Chart]()
     for run in runs_of_blocks(placed):
-        yield markup("blocks", blocks=run, marks=None)
+        pieces.append(markup("blocks", blocks=run, marks=None))
         if isinstance(chart := run[-1][1], Chart):
-            place = f"figure-{len(figures)}"
-            figures.append(_embeddable(chart) | {"target_id": place})
-            yield f'<div id="{place}"></div>'
-
-
-def _embeddable(chart: Chart) -> dict[str, Any]:
-    """Return what Bokeh's `json_item` would, which takes twice as long to check every model."""
-    figure = render(chart, THEMES["light"]).figure
-    roots = [Serializer(deferred=False).encode(figure)]
-    return {"doc": {"version": bokeh.__version__, "roots": roots}, "root_id": figure.id}
+            charts[place := f"{name}-{len(charts)}"] = chart
+            pieces.append(f'<div id="{place}"></div>')
+    return pieces, charts

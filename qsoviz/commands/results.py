@@ -88,6 +88,9 @@ def report(study: Folder, output: Output, force: Force = False) -> None:
     """Write every figure and table as one self-contained HTML file."""
     opened = Study.open(study)
     check_target(output, (".html", ".htm"), overwrite=force)
+    from qsoanalysis.parallel import start_workers
+
+    start_workers("qsoviz.plots.embedding")
     from qsoviz.report import report_html
 
     with progress_bars():
