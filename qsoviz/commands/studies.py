@@ -72,6 +72,10 @@ def init(
     scheduler: Scheduler = "",
 ) -> None:
     """Read spectra into a new study."""
+    if not scheduler and any(path.is_dir() for path in paths or ()):
+        from qsoanalysis.parallel import start_workers
+
+        start_workers("qsoanalysis.spectra.formats")
     from qsoanalysis.study.settings import parse_assignments
     from qsoanalysis.study.sources.create import Sources, create_study
 
@@ -170,16 +174,21 @@ def serve(
 ) -> None:
     """Serve the dashboard, to this machine only unless --host is given."""
     access = {"logins": logins, "host": host, "certificate": certificate, "key": key}
-    _serve(study, port, browser=not no_browser, **access)
+    _serve(study, port, browser=not no_browser, run=False, **access)
 
 
-def _serve(folder: Path, port: int | None, **options: Any) -> None:
+def _serve(folder: Path, port: int | None, *, run: bool, **options: Any) -> None:
     study = Study.open(folder)
     study.log.entries()  # a damaged study is refused here, and not in the browser
     check_touched_shards(study.folder / "spectra")
+    if run and not study.has_run("screening", apply=False):
+        from qsoviz.dashboard.workspace import shared_workspace
+
+        # Screening is the longest wait, so it begins while the server is still loading.
+        shared_workspace(folder.resolve()).run("screening")
     from qsoviz.server import serve
 
-    serve(folder, port, **options)
+    serve(folder, port, run=run, **options)
 
 
 def _configure(study: Study, changes: list[str] | None) -> None:

@@ -23,7 +23,7 @@ from qsoviz.dashboard.viewer import Viewer
 from qsoviz.dashboard.workspace import Workspace
 
 POLL = 500  # ms between looks at what others have done
-BUILD_AFTER = 700  # ms after a first page without the viewer, while that is being read
+BUILD_AFTER = 700  # ms after the first page, which is by then being read
 _BEHIND_A_DIALOG = frozenset({"dialog", "dismiss", "visit", "comment"})
 _SAVING = frozenset(each.__name__ for each in saving.ACTIONS)
 _WRITING = frozenset(each.__name__ for each in judging.ACTIONS)
@@ -154,13 +154,20 @@ class Shell:
         state, document = self.state, pn.state.curdoc
         if state.wide or event.number != state.heard or not (names := state.upcoming):
             return
-        # A second set of figures would slow the first page, so it waits for the first move.
+        # A second set of figures would slow the first page, so it waits for a move or a pause.
         if state.subject != self._first_subject:
             self._first_subject = ""
             with pn.io.hold(), suppress(Exception):  # it fails again, in view, when it is needed
                 self._viewer.prepare(state.moved_to(names[0]))
+        elif document:
+            document.add_timeout_callback(self._after_a_pause, BUILD_AFTER)
         if document and state.worklist.kind == "spectrum":
             document.add_next_tick_callback(partial(self._work_ahead, names))
+
+    def _after_a_pause(self) -> None:
+        if self._first_subject:
+            self._first_subject = ""
+            self._prepare(Event("painted", number=self.state.heard))
 
     def _work_ahead(self, names: Sequence[str]) -> None:
         with suppress(Exception):

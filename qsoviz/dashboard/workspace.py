@@ -11,7 +11,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from queue import SimpleQueue
 
 from qsoanalysis.errors import sentence
@@ -50,7 +51,7 @@ class Workspace:
         """The verdicts as they stand now."""
         self.queues: dict[str, SavedQueue] = {}
         self.selections: dict[str, Selection] = {}
-        self.progress = ""
+        self.progress = self._activity = ""
         self.jobs_done = 0
         self.failure = ""  # of the run that nobody in particular asked for
         self.changes = 0
@@ -174,7 +175,7 @@ class Workspace:
     def _work(self) -> None:
         while True:
             work, job = self._jobs.get()
-            failure = None
+            failure, self._activity = None, "Working…"
             try:
                 with reporting(self._report):
                     work()
@@ -206,7 +207,7 @@ class Workspace:
 
     def _running(self, analysis: Analysis, stages: list[str]) -> Iterator[str]:
         def announced(stage: str) -> str:
-            self.progress = f"Running: {stage}"
+            self.progress = self._activity = f"Running: {stage}"
             self._stage_began = time.monotonic()
             self._next_fill = self._stage_began if stage == "screening" else math.inf
             return stage
@@ -216,8 +217,14 @@ class Workspace:
             yield stage
 
     def _report(self, label: str, done: int, total: int) -> None:
-        self.progress = f"{label} {done / max(total, 1):.0%}"
+        self.progress = f"{label} {done / total:.0%}" if done < total else self._activity
         if done and (now := time.monotonic()) > self._next_fill:
             # Showing the rows takes longer as they grow, and takes its time from the screening.
             self._next_fill = now + max(FILL_EVERY, (now - self._stage_began) / 10)
             self._newest = replace(self._newest, filled=self._newest.filled + 1)
+
+
+@cache
+def shared_workspace(folder: Path) -> Workspace:
+    """The one workspace that this process has for a study."""
+    return Workspace(Study.open(folder))

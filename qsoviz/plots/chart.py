@@ -324,23 +324,26 @@ def line_names(wavelength: ArrayLike, y: float, *, logarithmic: bool = False) ->
     """Mark the strong emission lines within a rest-frame range, and name them at height `y`."""
     low, high = np.min(wavelength), np.max(wavelength)
     inside = [each for each in EMISSION if each.major and low < each.wavelength < high]
-    x = [each.wavelength for each in inside]
-    places = (
-        np.log(np.divide(x, low)) / np.log(high / low) if logarithmic else np.divide(x, high - low)
-    )
-    ends = places + _LETTER * np.array([len(each.name) + 0.5 for each in inside])
+    x = np.array([each.wavelength for each in inside])
+    widths = _LETTER * np.array([len(each.name) + 0.5 for each in inside])
+    places = np.log(x / low) / np.log(high / low) if logarithmic else (x - low) / (high - low)
+    places = np.minimum(places, 1 - widths)  # a name at the right edge moves in, to stay whole
+    ends = places + widths
     named: list[int] = []
     for at in sorted(range(len(inside)), key=lambda at: inside[at].name in _NAMED_LAST):
         if all(places[at] > ends[other] or ends[at] < places[other] for other in named):
             named.append(at)
     text = [each.name if at in named else "" for at, each in enumerate(inside)]
-    return named_rules(x, y, text)
+    starts = low * (high / low) ** places if logarithmic else low + (high - low) * places
+    return named_rules(x, y, text, starts=starts)
 
 
-def named_rules(x: ArrayLike, y: float, text: Sequence[str], colour: str = GREY) -> list[Layer]:
-    """Make faint vertical lines, each with its words at height `y`."""
+def named_rules(
+    x: ArrayLike, y: float, text: Sequence[str], colour: str = GREY, starts: ArrayLike | None = None
+) -> list[Layer]:
+    """Make faint vertical lines, each with its words at height `y`, from the line or `starts`."""
     faint = Layer("rules", _numbers(x=x), colour=colour, style={"line_alpha": 0.35})
-    return [faint, labels(x, [y] * len(text), text, colour)]
+    return [faint, labels(x if starts is None else starts, [y] * len(text), text, colour)]
 
 
 def _numbers(**columns: ArrayLike) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import numpy as np
 from qsoanalysis.spectra.binning import bin_weighted
 from qsoanalysis.spectra.spectrum import Spectrum
 
-WIDTH, HEIGHT = 240, 60  # the picture's own units, as in templates/blocks.html
+WIDTH, HEIGHT = 240, 120  # the picture's own units, as in blocks.html and guide.html
 
 
 def thumbnail(spectrum: Spectrum) -> str:
@@ -16,10 +16,10 @@ def thumbnail(spectrum: Spectrum) -> str:
         return ""
     flux = flux[good]
     low, high = min(0.0, float(np.percentile(flux, 2))), float(np.percentile(flux, 99.7))
-    y = (HEIGHT - 2) * (1 - (flux - low) / (high - low or 1)).clip(0, 1) + 1
-    x = good * WIDTH // weight.size
-    pens = np.where(np.diff(x, prepend=-WIDTH) > 4 + WIDTH // weight.size, "M", "L")
-    return "".join(
-        f"{pen}{left} {top:.1f}"
-        for pen, left, top in zip(pens.tolist(), x.tolist(), y.tolist(), strict=True)
-    )
+    y = np.rint((HEIGHT - 4) * (1 - (flux - low) / (high - low or 1)).clip(0, 1) + 2).astype(int)
+    # Whole steps from point to point take under half the text of places.
+    across, down = np.diff([good * WIDTH // weight.size, y], prepend=0)
+    pens = np.where(across > 4 + WIDTH // weight.size, "m", "l")
+    pens[0] = "M"
+    steps = zip(pens.tolist(), across.tolist(), down.tolist(), strict=True)
+    return "".join(f"{pen}{right}{fall:+}" for pen, right, fall in steps)

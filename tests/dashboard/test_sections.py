@@ -262,6 +262,16 @@ def test_c_iv_keeps_its_name_where_there_is_no_room_for_si_iv_too():
     assert "C IV" in names and "Si IV" not in names
 
 
+@pytest.mark.parametrize("logarithmic", [False, True])
+def test_a_name_at_the_right_edge_moves_in_and_its_line_stays(logarithmic):
+    marks, names = (
+        each.columns for each in line_names([1300.0, 2810.0], 1, logarithmic=logarithmic)
+    )
+    assert names["text"][-1] == "Mg II" and marks["x"][-1] == pytest.approx(2799, abs=2)
+    assert 2650 < names["x"][-1] < 2740
+    assert names["x"][:-1] == pytest.approx(marks["x"][:-1])
+
+
 @pytest.mark.parametrize(
     ("inspector", "offered"),
     [

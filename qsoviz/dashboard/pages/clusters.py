@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from qsoanalysis.arrays import among
+from qsoanalysis.arrays import among, quantiles
 from qsoanalysis.composites.members import warped_members
 from qsoanalysis.draws import draw
 from qsoanalysis.spectra.spectrum import Spectrum
@@ -197,7 +197,7 @@ def _member_charts(view: View, archetype: str, ids: list[str]) -> Iterator[Chart
     ].metric.grid
     wavelength, flux = warped_members([view.analysis.stackable(name) for name in ids], grid)
     flux = flux / np.nanmedian(flux)  # the offsets and colours below are shares of the continuum
-    low, middle, high = pd.DataFrame(flux).quantile([0.16, 0.5, 0.84]).to_numpy()
+    low, middle, high = quantiles(flux, [0.16, 0.5, 0.84])
     top, step = top_of(high), max(1, -(-(len(ids) - 1) // (STACKED_MEMBERS - 1)))
     stacked = list(range(0, len(ids), step))[:STACKED_MEMBERS]
     offsets = 0.42 * top * np.arange(len(stacked))[::-1]
