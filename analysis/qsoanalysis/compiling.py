@@ -2,19 +2,20 @@
 
 Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning, and a
 division is a true one: the approximate reciprocal of full `fastmath` is slower.
+
+Numba itself is imported at the first call, since reading stored results needs none of it.
 """
 
 import inspect
 import math
 import zlib
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import carray, njit, types
-from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {
@@ -23,6 +24,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
 }
 _sources: dict[Callable[..., Any], int] = {}  # a checksum of all that each is compiled from
+_undeclared: list[tuple[Callable[..., Any], Callable[..., Any]]] = []  # entries and their functions
+_dispatchers: dict[Callable[..., Any], Any] = {}
+_declaring = Lock()
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(10))
 
 
@@ -33,13 +37,37 @@ def compiled(function: Function) -> Function:
     call would go to one version just after compiling and to another when loaded from the cache, and
     their last digits would differ.
     """
-    cached = njit(function, cache=True, **_OPTIONS)
-    entry = wraps(function)(lambda *arguments: cached(*arguments))
+
+    @wraps(function)
+    def entry(*arguments: Any) -> Any:
+        return (_dispatchers.get(entry) or _dispatcher(entry, function))(*arguments)
+
+    _sources[entry] = _checksum(function)
+    _undeclared.append((entry, function))
+    return cast(Function, entry)
+
+
+def _dispatcher(entry: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Make the one that Python calls, after telling Numba of every function that it may inline."""
+    from numba import njit
+
+    with _declaring:
+        _declare_borrowed()
+        while _undeclared:
+            _declare(*_undeclared.pop())
+        if entry not in _dispatchers:
+            cached = njit(function, cache=True, **_OPTIONS)
+            name = f"{Path(inspect.getfile(function)).stem}.{function.__name__}"
+            _forget_outdated(cached, name, entry)
+            _dispatchers[entry] = cached
+        return _dispatchers[entry]
+
+
+def _declare(entry: Callable[..., Any], function: Callable[..., Any]) -> None:
+    from numba.extending import overload
+
     inlining: Any = _OPTIONS | {"forceinline": True}
     overload(entry, jit_options=inlining, strict=False)(lambda *arguments: function)
-    _sources[entry] = _checksum(function)
-    _forget_outdated(cached, f"{Path(inspect.getfile(function)).stem}.{function.__name__}", entry)
-    return cast(Function, entry)
 
 
 def _checksum(function: Callable[..., Any]) -> int:
@@ -58,15 +86,26 @@ def _forget_outdated(cached: Any, name: str, entry: Callable[..., Any]) -> None:
         stamp.write_text(checksum)
 
 
-@register_jitable(locals={"start": types.CPointer(types.float32)})
 def borrowed(array: Any) -> Any:
     """For compiled code: a C-ordered float32 array as a view that keeps no reference count.
 
     Threads that slice one array in an inner loop would otherwise fight over its count. The caller
     must itself be given the array, so that it outlives the view.
     """
-    start = array.ctypes
-    return carray(start, array.shape)
+    return array
+
+
+@cache
+def _declare_borrowed() -> None:
+    from numba import carray, types
+    from numba.extending import overload
+
+    def view(array: Any) -> Any:
+        start = array.ctypes
+        return carray(start, array.shape)
+
+    options: Any = {"locals": {"start": types.CPointer(types.float32)}}
+    overload(borrowed, jit_options=options, strict=False)(lambda array: view)
 
 
 @compiled

@@ -182,9 +182,12 @@ def _serve(folder: Path, port: int | None, *, run: bool, **options: Any) -> None
     study.log.entries()  # a damaged study is refused here, and not in the browser
     check_touched_shards(study.folder / "spectra")
     if run and not study.has_run("screening", apply=False):
-        from qsoviz.dashboard.workspace import shared_workspace
+        from qsoanalysis.parallel import start_workers
 
         # Screening is the longest wait, so it begins while the server is still loading.
+        start_workers("qsoanalysis.study.stages.screening")
+        from qsoviz.dashboard.workspace import shared_workspace
+
         shared_workspace(folder.resolve()).run("screening")
     from qsoviz.server import serve
 

@@ -6,6 +6,7 @@ The analysis takes as long to import as a browser takes to start Bokeh, so the t
 import asyncio
 import logging
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
@@ -77,7 +78,10 @@ def _warm_up(folder: Path) -> None:
 
         # Whatever fails here fails again, in view, when it is needed.
         with suppress(Exception):
-            view = State(warmed(workspace_of(folder).result())).view
+            workspace = workspace_of(folder).result()
+            while workspace.screening:
+                time.sleep(1)
+            view = State(warmed(workspace)).view
             pages = [page_named(name) for name in PAGES]
             if view.running:  # the results are still changing, and the run needs the cores
                 return

@@ -91,6 +91,9 @@ class Shell:
                 self._draw(event)
 
     def build_viewer(self) -> None:
+        if self.state.workspace.screening:
+            pn.state.curdoc.add_timeout_callback(self.build_viewer, BUILD_AFTER)
+            return
         with pn.io.hold():
             self._viewer.build()
 

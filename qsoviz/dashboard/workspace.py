@@ -88,6 +88,11 @@ class Workspace:
     def busy(self) -> bool:
         return bool(self._unfinished)
 
+    @property
+    def screening(self) -> bool:
+        """Whether the results on show still await it. Nothing is prepared ahead meanwhile."""
+        return self.busy and "screening" not in self.results.ready
+
     def refresh(self) -> None:
         """Catch up with finished jobs, with the command line and with other servers."""
         before, now = (self.live, self.results, self._queue_files), self.study.analysis()

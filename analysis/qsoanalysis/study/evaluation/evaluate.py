@@ -49,6 +49,8 @@ def evaluate(analysis: Analysis) -> Evaluation:
 
 def stored_evaluation(analysis: Analysis) -> Evaluation | None:
     """The evaluation of the study as it stands, if one has been made."""
+    if not analysis.cache.holds("evaluation"):  # its key takes every template to make
+        return None
     return analysis.cache.find("evaluation", _inputs(analysis), Evaluation)
 
 

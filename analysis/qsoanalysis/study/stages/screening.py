@@ -20,7 +20,7 @@ from qsoanalysis.vetting.explain.evidence import Evidence, Screener
 from qsoanalysis.vetting.explain.rules import suggest
 
 SECTIONS = ("calibration", "troughs", "emission", "lines")
-BATCH = 128  # under a second's work, so that the dashboard soon has rows to show
+BATCH = 64  # half a second's work: the dashboard soon has rows, and workers end together
 COLUMNS = {
     "fit_class": str,  # empty if the spectrum has too few pixels
     "fit_z": float,

@@ -54,7 +54,7 @@ def _plain(value: object) -> object:
 
 def _rich(kind: Any, value: Any) -> object:
     if kind is pd.DataFrame:
-        return pa.ipc.open_stream(value).read_pandas()
+        return pa.ipc.open_stream(value).read_pandas(use_threads=False)
     dtype, shape, content = value
     return np.frombuffer(content, dtype).reshape(shape)
 
@@ -93,6 +93,10 @@ class Cache:
         with suppress(OSError):
             path.touch()
         return result
+
+    def holds(self, name: str) -> bool:
+        """Whether any result of this name is stored."""
+        return any(self.folder.glob(f"{name}-*"))
 
     def keep(self, name: str, inputs: object, result: Result) -> Result:
         with suppress(OSError):  # a read-only study or a full disk costs only time
