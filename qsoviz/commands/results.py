@@ -90,7 +90,7 @@ def report(study: Folder, output: Output, force: Force = False) -> None:
     check_target(output, (".html", ".htm"), overwrite=force)
     from qsoanalysis.parallel import start_workers
 
-    start_workers("qsoviz.plots.embedding")
+    start_workers("qsoviz.plots.render")
     from qsoviz.report import report_html
 
     with progress_bars():

@@ -13,14 +13,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from astropy.io import fits, votable
-from astropy.table import Table
+from astropy.io import fits
 
 from qsoanalysis.errors import InputError, naming
 from qsoanalysis.spectra import delimited, limits
@@ -29,6 +28,9 @@ from qsoanalysis.spectra.delimited import Keys, Layout, column_name, column_name
 from qsoanalysis.spectra.files import FITS_START, FITS_SUFFIXES, ZIP_START, first_bytes, open_fits
 from qsoanalysis.spectra.folders import as_text, stamp, whole_path
 from qsoanalysis.spectra.limits import read_text
+
+if TYPE_CHECKING:  # it is slow to import, and most files don't need it
+    from astropy.table import Table
 
 ESCAPED = "TEXTESC"  # FITS keyword: the text columns hold backslash escapes
 UNFOLDED_ROW = "[row]"  # the column that says which row of arrays a row came from
@@ -124,7 +126,7 @@ def _read_text(
         limits.check_count(path.name, max(map(text.count, "\r\n")), limit.rows, "rows")
         for name, sign in _ASTROPY_FORMATS.items():
             if sign.search(text, endpos=delimited.REMARKS):
-                return _from_astropy(Table.read(text.splitlines(), format=name), wanted)
+                return _read_by_astropy(text.splitlines(), name, wanted)
         header = delimited.find_header(text, wanted.keys)
         if layout := header or (headerless and headerless(text)):
             break
@@ -200,7 +202,7 @@ def _read_parquet(path: Path, wanted: _Wanted) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
         limits.check_count(path.name, file.metadata.num_rows, limits.TABLE.rows, "rows")
         if wanted.unfold and b"table_meta_yaml" in (file.schema_arrow.metadata or {}):
-            return _from_astropy(Table.read(path, format="parquet"), wanted)  # with its units
+            return _read_by_astropy(path, "parquet", wanted)  # with its units
         titles = file.schema_arrow.names
         arrays = [
             (name, _arrow_cells(file.read([titles[at]])[0], wanted), None)
@@ -218,6 +220,8 @@ def _arrow_cells(column: Any, wanted: _Wanted) -> np.ndarray:
 
 
 def _read_votable(path: Path, wanted: _Wanted) -> pd.DataFrame:
+    from astropy.io import votable
+
     text = read_text(path, limits.TABLE.text_bytes)
     if re.search(r"<(\w+:)?STREAM[^>]*href", text):
         raise InputError(f"{path.name}: its rows are kept at another address, which isn't opened.")
@@ -226,7 +230,13 @@ def _read_votable(path: Path, wanted: _Wanted) -> pd.DataFrame:
     return _from_astropy(table.to_table(use_names_over_ids=True), wanted)
 
 
-def _from_astropy(table: Table, wanted: _Wanted) -> pd.DataFrame:
+def _read_by_astropy(source: Path | list[str], kind: str, wanted: _Wanted) -> pd.DataFrame:
+    from astropy.table import Table
+
+    return _from_astropy(Table.read(source, format=kind), wanted)
+
+
+def _from_astropy(table: "Table", wanted: _Wanted) -> pd.DataFrame:
     chosen = [(name, table.columns[at]) for at, name in wanted.among(table.colnames)]
     frame = _frame([(name, each.data[wanted.places], each.unit) for name, each in chosen], wanted)
     frame.attrs |= {
@@ -333,12 +343,14 @@ def table_hdu(table: pd.DataFrame, name: str = "") -> fits.BinTableHDU:
     return hdu
 
 
-def to_astropy(table: pd.DataFrame, text: Callable[[str], str] = str) -> Table:
+def to_astropy(table: pd.DataFrame, text: Callable[[str], str] = str) -> "Table":
     """Any of QSOViz's tables as an Astropy table with the same rows and columns, and no units.
 
     The index is left out, so call `reset_index` first on a table by id. `text` is applied to each
     cell of text.
     """
+    from astropy.table import Table
+
     words = {name: [text(cell) for cell in texts(table, name)] for name in _text_columns(table)}
     others = Table.from_pandas(table.drop(columns=list(words)))
     columns = [np.array(words[name], str) if name in words else others[name] for name in table]
