@@ -30,11 +30,11 @@ def run() -> Iterator[Row]:
         met,
     )
     size, folder = "survey size", study.folder
-    for stage, work in (("basis", "on to the basis"), ("diversity", "the rest of `run`")):
-        yield step(f"{size}: {work}", None, "run", folder, "--until", stage)
+    yield step(f"{size}: on to the basis", None, "run", folder, "--until", "basis")
+    yield from verdicts_to_basis(size, study, 5, None)
+    yield step(f"{size}: the rest of `run`", None, "run", folder)
     yield step(f"{size}: `run` with nothing to do", 2, "run", folder)
     yield step(f"{size}: `status`", 0.5, "status", folder)
-    yield from exports(size, folder, None)
     yield from at_a_glance(size, study)
-    yield from verdicts_to_basis(size, study, 5, None)
+    yield from exports(size, folder, None)
     shutil.rmtree(folder)
