@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,21 @@ def test_o_ii_and_overlap_recover_planted_offsets():
     found = with_other_anchors(composites, list(composites.values()))
     assert [each.by for each in found.values() if each.anchored] == ["[O II]", "Mg II", "overlap"]
     assert [each.velocity for each in found.values()][:3] == pytest.approx([240, -300, 620], abs=50)
+
+
+@pytest.mark.parametrize(
+    ("miss", "error", "by", "expected"),
+    [
+        (1100, 390, "[O II]", 240),
+        (-600, 10, "[O II]", 240),
+        (120, 30, "Mg II", 360),
+        (1100, np.nan, "Mg II", 1340),  # marked by an inspector
+    ],
+)
+def test_o_ii_overrules_a_fitted_mg_ii_that_lies_far_from_it(miss, error, by, expected):
+    fitted = replace(composite(0.5, 240, o_ii=0.4), velocity=240 + miss, velocity_error=error)
+    found = with_other_anchors({"one": fitted}, [fitted])["one"]
+    assert (found.by, found.velocity) == (by, pytest.approx(expected, abs=40))
 
 
 def test_without_an_anchored_composite_there_is_no_overlap():

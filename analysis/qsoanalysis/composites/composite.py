@@ -21,7 +21,7 @@ class Composite:
     mg_ii: MgIIFit
     velocity: float  # km/s by which Mg II lay to the red, now taken out; NaN if unanchored
     velocity_error: float
-    by: str = "Mg II"  # or, where that gave no velocity, "[O II]" or "overlap"
+    by: str = "Mg II"  # or, where that gave no velocity or a wrong one, "[O II]" or "overlap"
 
     @property
     def anchored(self) -> bool:

@@ -1,6 +1,7 @@
-"""Anchors for composites whose redshift puts Mg II outside the spectrograph.
+"""Anchors for composites whose redshift puts Mg II outside the spectrograph, or at its edge.
 
-At low redshift there is [O II], a narrow line from the host galaxy.
+At low redshift there is [O II], a narrow line from the host galaxy. It also overrules a Mg II that
+lies far from it, as one does that only a few members cover.
 At high redshift a composite can only be matched to those that are anchored, where they overlap.
 """
 
@@ -20,10 +21,11 @@ from qsoanalysis.lines.lists import O_II
 from qsoanalysis.lines.power_law import fit_power_law, within
 from qsoanalysis.spectra.lattice import PIXEL_VELOCITY, SPEED_OF_LIGHT, Grid
 from qsoanalysis.spectra.smoothing import smooth
-from qsoanalysis.spectra.spectrum import Spectrum, stack
+from qsoanalysis.spectra.spectrum import Mask, Spectrum, stack
 
 O_II_SIDES = (3685.0, 3708.0), (3748.0, 3765.0)
 MIN_SIGNIFICANCE = 5.0
+DISAGREEMENT = 200.0  # km/s, beyond three of [O II]'s errors; Mg II's own offsets are about 100
 OVERLAP = Grid.between(1270, 2700)  # clear of the forest and of the absorption on Lyα
 MIN_OVERLAP = 500  # pixels
 REFERENCES = 200  # composites, which fix their mean's lines far better than any one's are known
@@ -38,30 +40,38 @@ def with_other_anchors(
     composites: Mapping[str, Composite], trusted: Sequence[Composite]
 ) -> dict[str, Composite]:
     """Anchor those that aren't, if they can be. The anchored among `trusted` give the overlap."""
-    result = dict(composites)
+    result = {name: _with_o_ii(each) for name, each in composites.items()}
+    by_mg_ii = {each.stack.spectrum.id for each in result.values() if each.by == "Mg II"}
     anchored = {each.stack.spectrum.id: each for each in trusted if each.anchored}
-    drawn = draw(anchored, REFERENCES, "anchors")
+    drawn = draw(by_mg_ii.intersection(anchored), REFERENCES, "anchors")
     reference = cache(lambda: _mean_lines([anchored[name].spectrum for name in drawn]))
-    for name, composite in composites.items():
-        if composite.anchored:
-            continue
-        if offset := o_ii_offset(composite.spectrum):
-            anchor = "[O II]"
-        elif offset := overlap_offset(composite.spectrum, reference()):
-            anchor = "overlap"
-        else:
-            continue
-        result[name] = replace(composite, velocity=offset[0], velocity_error=offset[1], by=anchor)
+    for name, composite in result.items():
+        if not composite.anchored and (offset := overlap_offset(composite.spectrum, reference())):
+            result[name] = _anchored(composite, offset, "overlap")
     return result
+
+
+def _with_o_ii(composite: Composite) -> Composite:
+    if composite.anchored and math.isnan(composite.velocity_error):  # an inspector marked Mg II
+        return composite
+    offset = o_ii_offset(composite.stack.spectrum.hiding(Mask.INSPECTOR))
+    if offset is None or abs(composite.velocity - offset[0]) < DISAGREEMENT + 3 * offset[1]:
+        return composite
+    return _anchored(composite, offset, "[O II]")
+
+
+def _anchored(composite: Composite, offset: Offset, by: str) -> Composite:
+    return replace(composite, velocity=offset[0], velocity_error=offset[1], by=by)
 
 
 def o_ii_offset(rest: Spectrum) -> Offset | None:
     """Return the velocity of [O II] and its error in km/s, or None if the line is not clear."""
     grid = Grid.between(O_II_SIDES[0][0], O_II_SIDES[1][1])
     wavelength, (flux, ivar) = grid.wavelength, rest.on(grid)
+    if np.count_nonzero(ivar) < 0.7 * ivar.size:
+        return None
     sides = ivar * within(wavelength, O_II_SIDES)
-    continuum = fit_power_law(wavelength, flux, sides)
-    if continuum is None or np.mean(ivar > 0) < 0.7:
+    if (continuum := fit_power_law(wavelength, flux, sides)) is None:
         return None
     line = flux - continuum(wavelength)
     start = Gaussian(0.1 * continuum.amplitude, wavelength[smooth(line, ivar, 3).argmax()], 3)

@@ -79,7 +79,9 @@ def _anchor_words(entry: LibraryEntry, centre: float) -> str:
     if entry.candidate.edit.mg_ii_centre:
         return f"An inspector put the line {velocity} km/s from {centre} Å."
     if composite.by != "Mg II":
-        return f"The shift of {velocity} km/s is from {composite.by}, as {composite.mg_ii.problem}."
+        far = f"Mg II, at {composite.mg_ii.velocity:+.0f} km/s, lay too far from it"
+        reason = composite.mg_ii.problem or far
+        return f"The shift of {velocity} km/s is from {composite.by}, as {reason}."
     return (
         f"The line lay {velocity} ± {composite.velocity_error:.0f} km/s from {centre} Å, "
         "and the composite was shifted back."
