@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from qsoanalysis.spectra.reports import counted
 from qsoanalysis.study.stages import result_of
 from qsoanalysis.study.storage.contents import Contents
 
@@ -41,9 +42,10 @@ def progress_bars() -> Iterator[None]:
 
 
 def print_contents(contents: Contents, *, every_file: bool = False) -> None:
-    kind = "simulated spectra" if contents.simulated else "spectra"
+    kind = "simulated " * contents.simulated
+    count = counted(contents.count, f"{kind}spectrum", f"{kind}spectra")
     copies = f", {contents.copies:,} of them as duplicates" * bool(contents.copies)
-    print(f"{contents.count:,} {kind}; {len(contents.skipped):,} skipped{copies}.")
+    print(f"{count}; {len(contents.skipped):,} skipped{copies}.")
     for note in contents.notes:
         print(note)
     listed = contents.skipped if every_file else contents.skipped[:FEW]

@@ -15,7 +15,7 @@ from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 
-from qsoanalysis.errors import sentence
+from qsoanalysis.errors import InputError, sentence
 from qsoanalysis.parallel import reporting
 from qsoanalysis.study.analysis import Analysis
 from qsoanalysis.study.stages import STAGES, stages_until
@@ -187,6 +187,8 @@ class Workspace:
             except Exception as error:
                 logging.getLogger(__name__).debug("A job failed", exc_info=True)
                 failure = error
+            except KeyboardInterrupt:  # Ctrl+C reaches the worker processes too
+                failure = InputError("The work was interrupted.")
             if failure:
                 job.set_exception(failure)
             else:

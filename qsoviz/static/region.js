@@ -108,6 +108,8 @@ export function render({model, el, view}) {
     const fields = Object.fromEntries(named.map((field) => [field.name, field.value]))
     const value = isField(target) ? target.value : (target.dataset.value ?? "")
     const place = target.closest("[data-place]")?.dataset.place ?? ""
+    // The server closes the dialog before it hears the next key, so that key needn't wait.
+    if (target.dataset.action === "dialog" && !value) delete root.dataset.dialog
     send({action: target.dataset.action, value, name: target.name ?? "", subject, kind, place, fields, live})
   }
 

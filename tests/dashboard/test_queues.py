@@ -202,3 +202,11 @@ def test_find_takes_a_name_and_says_why_a_file_was_skipped(new_workspace, tmp_pa
     assert screen.subject == "near"
     screen.fill("search", "1234-55555-7")
     assert "0007.fits was skipped: the file is cut short." in screen.notice
+
+
+def test_a_job_that_is_interrupted_fails_in_a_sentence_and_the_next_one_runs(workspace):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    assert str(workspace.start(interrupted).exception(30)) == "The work was interrupted."
+    assert workspace.start(lambda: None).exception(30) is None

@@ -224,9 +224,11 @@ def test_a_mistyped_redshift_stops_the_click_on_save_and_keys_rest_behind_the_gu
     )
     tab.press("g")
     expect(tab.page.get_by_role("dialog")).to_be_visible()
-    tab.press("3", "Enter", "c", "Escape")
+    tab.press("3", "Enter", "c", "Escape", "6")  # the last comes before the guide has gone
     expect(tab.page.get_by_role("dialog")).to_be_hidden()
-    tab.press("6", "z")
+    expect(tab.form.locator('[data-key="6"]')).to_have_attribute("aria-pressed", "true")
+    expect(tab.form.locator('[data-key="3"]')).to_have_attribute("aria-pressed", "false")
+    tab.press("z")
     tab.page.keyboard.type("1.7x")
     tab.form.get_by_role("button", name="Save", exact=False).first.click(delay=400)
     expect(tab.page.get_by_role("alert")).to_contain_text("Nothing was saved")

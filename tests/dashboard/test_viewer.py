@@ -242,7 +242,7 @@ def test_a_spectrum_painted_ahead_is_what_a_new_tab_shows_and_takes_gestures(ser
         return (
             tab.figure("plot.tags"),
             ranges(tab),
-            [pd.DataFrame(each).dropna() for each in curves],
+            [pd.DataFrame(each).dropna().to_dict("list") for each in curves],
         )
 
     tab.press("ArrowRight")
@@ -262,5 +262,4 @@ def test_a_spectrum_painted_ahead_is_what_a_new_tab_shows_and_takes_gestures(ser
 
     tab.go(re.sub("&zoom=[^&]*", "", tab.page.url))
     tab.shows(names[2])
-    *fresh, fresh_curves = shown()
-    assert fresh == [tags, limits] and all(map(pd.DataFrame.equals, curves, fresh_curves))
+    assert shown() == (tags, limits, curves)

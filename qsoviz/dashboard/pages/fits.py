@@ -7,7 +7,7 @@ import pandas as pd
 
 from qsoanalysis.arrays import Interval
 from qsoanalysis.eigenspectra.training import STUDY
-from qsoanalysis.fitting.tables import Fits
+from qsoanalysis.fitting.tables import STANDARD, Fits
 from qsoanalysis.spectra.reports import counted
 from qsoanalysis.study.evaluation.evaluate import stored_evaluation
 from qsoanalysis.study.stages.fits.single import fits_to
@@ -188,7 +188,7 @@ def redshifts(view: View) -> Iterator[Block]:
     vector = view.choice(
         "coefficient", "Eigenspectrum", {name: name[1:] for name in table.filter(regex=r"^c\d")}
     )
-    if vector.value:
+    if vector.value and sample.value == STANDARD:
         yield Controls([vector])
         layer = points(table["offset"].clip(-4000, 4000), table[vector.value], table["id"])
         yield Chart(
