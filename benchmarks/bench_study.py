@@ -1,15 +1,13 @@
 """Every command and its Python twin, on the real spectra and at the paper's size."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.bench_clustering import SPECTRA, quick_amplitude_rate, setcoverpy_seconds
 from benchmarks.bench_dashboard import at_a_glance
 from benchmarks.bench_reading import rates
 from benchmarks.commands import exports, step, verdicts_to_basis
-from benchmarks.studies import paper_study, real_spectra, scratch
+from benchmarks.studies import paper_study, published_templates, real_spectra, scratch
 from benchmarks.timing import Row, seconds
 from qsoanalysis import Study
 from qsoanalysis.fitting.fit import Fitter
@@ -23,7 +21,7 @@ PEER_FITS = 60
 
 def _real(folder: Path) -> Iterator[Row]:
     study, size = scratch() / "real", "958 real spectra"
-    with patch.dict(os.environ, QSOVIZ_REFERENCE=str(folder.parent / "reference")):
+    with published_templates():
         yield step(
             f"{size}: `init`",
             None,

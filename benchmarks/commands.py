@@ -3,14 +3,16 @@
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
-from benchmarks.studies import command, scratch
+from benchmarks.studies import command, published_templates, scratch
 from benchmarks.timing import Row, within
 from qsoanalysis import Study
 from qsoanalysis.study.exports import EXPORTS
+from qsoanalysis.study.storage.other_templates import other_templates
 from qsoanalysis.vetting.verdict import Verdict
 
 
@@ -23,9 +25,13 @@ def step(work: str, limit: float | None, *arguments: object, gigabytes: float = 
 def exports(size: str, study: Path, limit: float | None = 5) -> Iterator[Row]:
     took = {}
     for what, kind in EXPORTS.items():
-        folder = Path(mkdtemp(dir=scratch()))
-        path = folder / f"{what}{next(iter(kind.suffixes), '')}"
-        took[what] = command("export", study, what, "-o", path).seconds
+        # Only `templates` gets them, since other exports would have to fit with them first.
+        with published_templates() if what == "templates" else nullcontext():
+            if what == "templates" and not other_templates():
+                continue
+            folder = Path(mkdtemp(dir=scratch()))
+            path = folder / f"{what}{next(iter(kind.suffixes), '')}"
+            took[what] = command("export", study, what, "-o", path).seconds
         shutil.rmtree(folder)
     yield within(f"{size}: `export continua`, which fits each quasar", took.pop("continua"), None)
     slowest = sorted(took, key=took.__getitem__, reverse=True)[:3]

@@ -8,10 +8,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from unittest.mock import patch
 
 from qsoanalysis import Spectrum, Study
 from qsoanalysis.parallel import batches, on_processes
@@ -60,6 +62,13 @@ def real_spectra() -> Path | None:
     """The folder that the tests take real spectra from, if it is there."""
     folder = Path(os.environ.get("QSOVIZ_TEST_DATA", Path(__file__).parents[2] / "shared"))
     return folder / "spectra" if (folder / "spectra").is_dir() else None
+
+
+def published_templates() -> AbstractContextManager[object]:
+    """In this block, commands find the published templates that lie beside the real spectra."""
+    folder = real_spectra()
+    found = {"QSOVIZ_REFERENCE": str(folder.parent / "reference")} if folder else {}
+    return patch.dict(os.environ, found)
 
 
 @dataclass(frozen=True)
