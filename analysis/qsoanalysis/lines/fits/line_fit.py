@@ -36,11 +36,9 @@ class LineFit:
 
 def significance_of(fit: RegionFit, name: str) -> float:
     """Return a line's flux over its error, with every strength free and every shape held."""
-    model, shapes = fit.model, [at for each in fit.model.shapes.values() for at in each]
-    linear = [at for at in range(model.free) if at not in shapes]
-    adding = np.array([at in model.areas[name] for at in linear], float)
-    variance = adding @ np.linalg.solve(fit.curvature[linear][:, linear], adding) * fit.misfit
-    return float(fit.values[model.areas[name]].sum() / math.sqrt(variance))
+    linear, adding = fit.model.strengths_of(name)
+    variance = adding @ np.linalg.solve(fit.curvature[linear], adding) * fit.misfit
+    return float(fit.values[fit.model.areas[name]].sum() / math.sqrt(variance))
 
 
 def line_of(fit: RegionFit, name: str, significance: float, *, detected: bool) -> LineFit:

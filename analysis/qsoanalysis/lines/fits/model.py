@@ -45,6 +45,13 @@ class RegionModel:
         own: Bools = np.array(self.names) == name
         return self.gaussians[0][own], self.gaussians[1][own]
 
+    @cache  # noqa: B019
+    def strengths_of(self, name: str) -> tuple[tuple[Ints, ...], Floats]:
+        """Return an index for the block of parameters that are no shape, and 1 on the line's."""
+        shapes = {at for each in self.shapes.values() for at in each}
+        linear = [at for at in range(self.free) if at not in shapes]
+        return np.ix_(linear, linear), np.array([at in self.areas[name] for at in linear], float)
+
     def templates_at(self, x: Floats) -> Floats:
         """Return the templates as (templates, positions)."""
         pixels = np.rint(x + self.origin - self.grid.start).astype(int)

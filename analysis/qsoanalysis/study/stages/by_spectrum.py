@@ -6,6 +6,8 @@ flat and an interrupted run resumes. A spectrum that a verdict has changed is th
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import TypeVar
 
 import pandas as pd
 
@@ -15,6 +17,7 @@ from qsoanalysis.study.stages.inputs import Inputs
 from qsoanalysis.study.storage.cache import digest
 from qsoanalysis.study.storage.store import FACTS, Store
 
+Item = TypeVar("Item")
 Tables = dict[str, pd.DataFrame]
 """Named tables, each with a column `id` and any number of rows for a spectrum."""
 Task = Callable[[Store], Tables]
@@ -49,6 +52,17 @@ def by_spectrum(
     tables = inputs.unvetted.remember((inputs.step, "as read"), as_read)
     edited = _edited(inputs, task, batch, on)
     return _joined([_without(tables, edited.edits), edited.tables]) if edited.edits else tables
+
+
+def in_step(items: Iterable[Item], *properties: str) -> list[Item]:
+    """The items, with each cached property worked out for all of them before the next one.
+
+    That keeps each step's code in the processor's cache, which saves up to a tenth of the time.
+    """
+    items = list(items)
+    for name, item in product(properties, items):
+        getattr(item, name)
+    return items
 
 
 def finished_so_far(inputs: Inputs, *, batch: int = 256, on: object = None) -> Tables:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from math import inf, nan
 
 import pandas as pd
@@ -19,14 +18,14 @@ from qsoanalysis.screening.model import builtin_model
 from qsoanalysis.spectra.lattice import velocity_offset
 from qsoanalysis.spectra.spectrum import Spectrum
 from qsoanalysis.study.settings import Settings
-from qsoanalysis.study.stages.by_spectrum import Tables, by_spectrum
+from qsoanalysis.study.stages.by_spectrum import Tables, by_spectrum, in_step
 from qsoanalysis.study.stages.inputs import Inputs
 from qsoanalysis.study.stages.screening import screening_of
 from qsoanalysis.study.stages.stage import stage
 
 Row = dict[str, object]
 SECTIONS = ("calibration", "lines", "troughs")
-TOGETHER = 32  # spectra take each step in turn, which keeps its code in the processor's cache
+TOGETHER = 32  # spectra whose measurements are held at once
 
 
 def _with_errors(*names: str) -> dict[str, type]:
@@ -145,10 +144,8 @@ def measured_tables(settings: Settings, spectra: Mapping[str, Spectrum]) -> Tabl
     """`TABLES` for one batch of spectra."""
     rows: dict[str, list[Row]] = {name: [] for name in TABLES}
     for ids in batches(list(spectra), TOGETHER):
-        measurements = [measurement_of(spectra[name], settings) for name in ids]
-        for step, measured in product(("absorbers", "troughs", "lines"), measurements):
-            getattr(measured, step)
-        for measured in measurements:
+        measurements = (measurement_of(spectra[name], settings) for name in ids)
+        for measured in in_step(measurements, "absorbers", "troughs", "lines", "slope"):
             for table, row in _rows(measured):
                 rows[table].append({"id": measured.spectrum.id, **row})
     return {name: frame_of(name, each) for name, each in rows.items()}

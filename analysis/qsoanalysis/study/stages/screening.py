@@ -12,7 +12,7 @@ from qsoanalysis.screening.model import builtin_model
 from qsoanalysis.screening.population import builtin_populations, builtin_populations_digest
 from qsoanalysis.screening.similarity import Signatures
 from qsoanalysis.study.settings import Settings
-from qsoanalysis.study.stages.by_spectrum import Tables, by_spectrum, finished_so_far
+from qsoanalysis.study.stages.by_spectrum import Tables, by_spectrum, finished_so_far, in_step
 from qsoanalysis.study.stages.inputs import Inputs
 from qsoanalysis.study.stages.stage import name_of, stage
 from qsoanalysis.study.storage.store import Store
@@ -83,8 +83,9 @@ def _models() -> tuple[str, str]:
 
 def _screened(settings: Settings, spectra: Store) -> Tables:
     screener = screener_of(settings)
-    classified = [screener.evidence(each) for each in spectra.values()]
-    return {"spectra": _table([row_of(each) for each in classified])}
+    classified = map(screener.evidence, spectra.values())
+    evidence = in_step(classified, "absorbers", "residuals", "oddness")
+    return {"spectra": _table([row_of(each) for each in evidence])}
 
 
 def row_of(evidence: Evidence) -> dict[str, object]:
