@@ -10,6 +10,7 @@ import numpy as np
 from qsoanalysis.prepare.calibrate import absorption_filter, calibrate
 from qsoanalysis.prepare.measure import with_troughs
 from qsoanalysis.screening.result import Solution
+from qsoanalysis.spectra.lattice import SPEED_OF_LIGHT
 from qsoanalysis.spectra.spectrum import Mask, Spectrum
 from qsoanalysis.study.analysis import Analysis
 from qsoanalysis.study.explanations import Explanation, explain
@@ -138,7 +139,10 @@ def _cluster_scene(state: State) -> Scene:
         models["Mg II fit"] = np.where(
             near, fit.continuum(wavelength) + fit.line(wavelength), np.nan
         )
-    peak = draft.mg_ii_centre or (fit.line.centre if fit.line and not fit.problem else centre)
+    found = fit.line.centre if fit.line and not fit.problem else centre
+    if composite.by != "Mg II":
+        found = centre * (1 + composite.velocity / SPEED_OF_LIGHT)
+    peak = draft.mg_ii_centre or found
     simulated = "   (simulated)" if analysis.contents.simulated else ""
     title = (
         f"Composite of {state.subject}   z = "

@@ -173,7 +173,7 @@ def _cluster_chips(state: State) -> list[tuple[str, bool]]:
     """Return a few facts on the cluster, and whether each is a warning."""
     entry = state.analysis.library.entries[state.subject]
     composite = entry.composite
-    shift = f"Mg II {composite.velocity:+.0f} km/s" if composite.anchored else "unanchored"
+    shift = f"{composite.by} {composite.velocity:+.0f} km/s" if composite.anchored else "unanchored"
     return [
         (f"{len(entry.candidate.stacked)} members", False),
         (shift, not composite.anchored),

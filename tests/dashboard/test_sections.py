@@ -291,3 +291,15 @@ def test_the_overview_offers_each_saved_queue_that_may_be_the_readers(
     }
     blocks = findings(replace(view, queues=queues, inspector=inspector, blind=True))
     assert [each.label for each in titled(blocks)["Look at next"].items[:-1]] == offered
+
+
+def test_a_clusters_markers_follow_the_anchor_that_overruled_mg_ii(workspace):
+    state = State(workspace)
+    entries = state.analysis.library.entries
+    name, entry = next(iter(entries.items()))
+    state.open("cluster", name)
+    entries[name] = replace(entry, composite=replace(entry.composite, velocity=-900.0, by="[O II]"))
+    try:
+        assert scene_of(state).z == pytest.approx(-0.003, abs=1e-5)
+    finally:
+        entries[name] = entry
